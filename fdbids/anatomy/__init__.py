@@ -1,0 +1,1 @@
+"""From a scan to its labels: conforming, brain extraction, registration, tissue and QC."""

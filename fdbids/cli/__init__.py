@@ -1,0 +1,1 @@
+"""Arguments become one frozen settings object, and errors become exit codes."""

@@ -1,0 +1,53 @@
+"""Everything that one run was asked to do."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from fdbids.dataset.selection import Selection
+
+
+@dataclass(frozen=True)
+class Settings:
+    """One field for each command-line option; see ``fdbids.cli.parser`` for their meaning."""
+
+    bids_dir: Path
+    out_dir: Path
+    level: str
+    selection: Selection
+    skip_bids_validation: bool
+    nprocs: int
+    mem_gb: float | None
+    seed: int
+    verbose: int
+    atlas: str | None
+    reports_only: bool
+
+    engine: str
+    template: str | None
+    skull_strip: str
+    derivatives: tuple[Path, ...]
+    work_dir: Path | None
+    use_plugin: Path | None
+    write_graph: bool
+    dry_run: bool
+
+    outcome: str | None
+    clinical: tuple[str, ...] | None
+    threshold: float | None
+    regions: tuple[str, ...]
+    compare: str | None
+    severity: tuple[str, ...]
+    covariates: tuple[str, ...] | None
+    site: str | None
+    measure: str | None
+    permutations: int
+    repeats: int
+    exclude: tuple[str, ...]
+    keep: tuple[str, ...]
+
+    features: Path | None
+    participants: Path | None
+    medications: Path | None
+    updrs: Path | None
+    drug_factors: Path | None
+    model: Path | None

@@ -1,0 +1,1 @@
+"""Levodopa equivalents and MDS-UPDRS scores."""

@@ -1,0 +1,8 @@
+"""Where the bundled files lie. README.md in this folder gives their sources and licences."""
+
+from pathlib import Path
+
+FOLDER = Path(__file__).parent
+TEMPLATE = FOLDER / "tpl-Colin27_desc-brain_T1w.nii.gz"
+ATLAS = FOLDER / "tpl-Colin27_atlas-AAL_dseg.nii.gz"
+ATLAS_NAMES = FOLDER / "atlas-AAL_dseg.tsv"

@@ -1,0 +1,1 @@
+"""Finding scans, reading tables, and naming and writing derivatives."""

@@ -1,0 +1,1 @@
+"""Box counting on plain arrays."""

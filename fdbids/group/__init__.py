@@ -1,0 +1,1 @@
+"""Group statistics, their evaluation, and saved models."""

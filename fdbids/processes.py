@@ -1,0 +1,85 @@
+"""Worker processes that cannot hang a run, and do not outlive it."""
+
+import multiprocessing
+import multiprocessing.connection
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import suppress
+from typing import TypeVar
+
+Job = TypeVar("Job")
+Answer = TypeVar("Answer")
+
+_cleanups: list[Callable[[], None]] = []
+
+
+def on_abandon(cleanup: Callable[[], None]) -> None:
+    """Have this worker call ``cleanup`` if the run that started it is killed."""
+    _cleanups.append(cleanup)
+
+
+def _watch_parent() -> None:
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    multiprocessing.connection.wait([parent.sentinel])
+    for cleanup in _cleanups:
+        cleanup()
+    os.killpg(0, signal.SIGKILL)
+
+
+def _start_worker() -> None:
+    # In a group of its own, a worker can be stopped together with the programs it starts,
+    # and Ctrl-C reaches the parent alone.
+    os.setpgid(0, 0)
+    threading.Thread(target=_watch_parent, daemon=True).start()
+
+
+def _stop(worker: ProcessPoolExecutor) -> None:
+    for process in list((worker._processes or {}).values()):
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid or 0, signal.SIGKILL)
+        process.kill()
+    worker.shutdown(cancel_futures=True)
+
+
+def run_jobs(
+    function: Callable[[Job], Answer], jobs: Iterable[Job], workers: int
+) -> Iterator[tuple[Job, Future[Answer]]]:
+    """Yield each job with its finished future, as they end.
+
+    Each worker is a pool of one, so a crash fails only that job's future, with
+    ``BrokenProcessPool``. Workers are spawned, since forking after torch has started hangs.
+    Close the iterator (``contextlib.closing``) to stop them at once.
+    """
+    context = multiprocessing.get_context("spawn")
+    idle: list[ProcessPoolExecutor] = []
+    busy: dict[Future[Answer], tuple[Job, ProcessPoolExecutor]] = {}
+
+    def submit(job: Job) -> None:
+        worker = idle.pop() if idle else ProcessPoolExecutor(1, context, _start_worker)
+        try:
+            busy[worker.submit(function, job)] = job, worker
+        except BrokenProcessPool:  # it died while idle
+            _stop(worker)
+            submit(job)
+
+    def collect() -> tuple[Job, Future[Answer]]:
+        future = wait(busy, return_when=FIRST_COMPLETED).done.pop()
+        job, worker = busy.pop(future)
+        idle.append(worker)
+        return job, future
+
+    try:
+        for job in jobs:
+            if len(busy) == workers:
+                yield collect()
+            submit(job)
+        while busy:
+            yield collect()
+    finally:
+        for worker in [*idle, *(worker for _, worker in busy.values())]:
+            _stop(worker)
