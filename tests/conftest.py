@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -33,3 +34,34 @@ def fdbids():
         return done
 
     return run
+
+
+@pytest.fixture
+def browser():
+    """``browser(path)`` opens a file in headless Chromium and returns Playwright's page.
+
+    It fails on a console error, a dialog, a broken picture or a request for anything else.
+    """
+    program = shutil.which("chromium")
+    if not program:
+        pytest.skip("chromium is not on PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=program)
+
+        def open_page(path):
+            page, faults, address = chromium.new_page(offline=True), [], Path(path).as_uri()
+            page.on("console", lambda m: m.type == "error" and faults.append(m.text))
+            page.on("pageerror", lambda error: faults.append(str(error)))
+            page.on("dialog", lambda dialog: faults.append(dialog.message) or dialog.dismiss())
+            page.on("request", lambda r: r.url != address and faults.append(r.url[:80]))
+            page.goto(address)
+            faults += page.evaluate(
+                "[...document.images].filter(i => !i.naturalWidth).map(i => 'broken: ' + i.alt)"
+            )
+            assert not faults
+            return page
+
+        yield open_page
+        chromium.close()

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -110,3 +111,9 @@ def find_results(out_dir: Path, selection: Selection) -> list[Result]:
                 results.append(Result(out_dir, src, atlas))
     matching = {result for result in results if selection.matches(result.entities)}
     return sorted(matching, key=lambda result: (result.src, result.atlas))
+
+
+def atlas_label(name_or_path: str) -> str:
+    """What ``--atlas`` is called in file names: a file's atlas entity, else its name."""
+    stem = Path(name_or_path).name.split(".")[0]
+    return re.sub("[^A-Za-z0-9]", "", entities_of(stem).get("atlas", stem)) or "custom"
