@@ -1,9 +1,13 @@
 """Everything that one run was asked to do."""
 
 from dataclasses import dataclass
+from inspect import signature
 from pathlib import Path
+from typing import TypeVar
 
 from fdbids.dataset.selection import Selection
+
+Part = TypeVar("Part")
 
 
 @dataclass(frozen=True)
@@ -51,3 +55,7 @@ class Settings:
     updrs: Path | None
     drug_factors: Path | None
     model: Path | None
+
+    def part(self, kind: type[Part]) -> Part:
+        """A lower layer's own options, from the fields of the same names."""
+        return kind(**{name: getattr(self, name) for name in signature(kind).parameters})
