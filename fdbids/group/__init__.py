@@ -1,1 +1,12 @@
-"""Group statistics, their evaluation, and saved models."""
+"""Comparison, severity, selection, variance, the hypergraph classifier and saved models."""
+
+from importlib import import_module
+from typing import Any
+
+__all__ = ["HypergraphClassifier"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'fdbids.group' has no attribute {name!r}")
+    return getattr(import_module("fdbids.group.estimator"), name)

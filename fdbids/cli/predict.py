@@ -1,0 +1,28 @@
+"""The predict level's shell."""
+
+import logging
+
+from fdbids.cli.settings import Settings
+from fdbids.dataset.folders import check_input, check_outside_input, prepare_output
+from fdbids.dataset.writing import replacing_folder
+from fdbids.errors import BadData
+from fdbids.group.inputs import Inputs
+from fdbids.group.predict_level import PredictRun
+from fdbids.group.saved import load_model
+
+LOG = logging.getLogger(__name__)
+
+
+def run(settings: Settings) -> int:
+    out_dir = settings.out_dir
+    check_input(settings.bids_dir, validate=not settings.skip_bids_validation)
+    check_outside_input(out_dir, settings.bids_dir, "output")
+    model = load_model(settings.model or out_dir / "group" / "model")
+    predictions = PredictRun.apply(model, settings.part(Inputs))
+    for note in predictions.notes:
+        LOG.warning(note)
+    prepare_output(out_dir, settings.bids_dir)
+    with replacing_folder(out_dir, "predict") as folder:
+        predictions.write(folder)
+    print(f"Results are in {out_dir / 'predict'}.", "", *predictions.sentences(), sep="\n")
+    return 0 if predictions.count("ok", "caution") else BadData.exit_code

@@ -1,0 +1,142 @@
+"""Runs a study's analyses, and gathers their tables."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from fdbids.group import performance
+from fdbids.group.checks import SMALLEST_CLASS
+from fdbids.group.choosing import choose
+from fdbids.group.classifier import Classifiers
+from fdbids.group.comparison import compare_groups
+from fdbids.group.fitting import fit_classifiers
+from fdbids.group.folds import class_sizes, repeated_folds
+from fdbids.group.holdout import hold_out
+from fdbids.group.paper import paper_protocol, runs_on_dhg
+from fdbids.group.plan import Plan
+from fdbids.group.scheduling import Resources, run_all
+from fdbids.group.severity import regress_scores
+from fdbids.group.study import Question, Study
+from fdbids.group.tables import Tables, joined
+from fdbids.group.task import WITH_VOLUME, Task
+from fdbids.group.variance import permutation_test, prespecified_test
+
+Job = Callable[[], Tables]
+
+
+def _fold_jobs(task: Task, plan: Plan, classify: bool = True) -> list[Job]:
+    folds = repeated_folds(task.labels, task.twins, plan.repeats, plan.seed)
+    return [
+        partial(
+            hold_out,
+            task,
+            split,
+            plan.seed,
+            {"protocol": "cv", "repeat": repeat, "fold": fold},
+            classify,
+        )
+        for (repeat, fold), split in folds.items()
+    ]
+
+
+def _site_jobs(task: Task, site: str, seed: int) -> list[Job]:
+    """Leave each site out in turn, where the other sites are enough to train on."""
+    jobs: list[Job] = []
+    codes = task.column(site)
+    for code, name in enumerate(task.levels[site]):
+        held = np.flatnonzero(codes == code)
+        training = np.flatnonzero(~np.isin(task.twins, task.twins[held]))
+        if class_sizes(training, task.labels, task.twins).min() >= SMALLEST_CLASS:
+            where = {"protocol": "site", "site": name}
+            jobs.append(partial(hold_out, task, (training, held), seed, where))
+    return jobs
+
+
+def _final_classifiers(task: Task, seed: int) -> Classifiers:
+    """What each fold did, once more on everyone."""
+    return {
+        features: fit_classifiers(
+            task, task.rows, choose(task, task.rows, features, seed), seed
+        ).classifiers
+        for features in task.feature_sets
+        if features != WITH_VOLUME
+    }
+
+
+def _summarise(tables: Tables, people: int) -> Tables:
+    """Replace the folds' raw results with the tables that are written."""
+    folds, differences = [], []
+    if "heldout" in tables:
+        keys = ["task", "protocol", "model", "features", "repeat", "fold", "site"]
+        heldout = tables["heldout"]
+        heldout = heldout.reindex(columns=[*keys, *heldout.columns.drop(keys, errors="ignore")])
+        tables["heldout"] = heldout = heldout.astype({"repeat": "Int64", "fold": "Int64"})
+        folds.append(performance.by_fold(heldout))
+        differences.append(performance.paired_differences(folds[-1], "auc"))
+        tables["classification"] = performance.classification(heldout, folds[-1])
+        if heldout["site"].notna().any():
+            tables["sites"] = performance.by_site(heldout)
+    if "errors" in tables:
+        folds.append(performance.r2_by_fold(tables.pop("errors")))
+        differences.append(performance.paired_differences(folds[-1], "r2"))
+        tables["variance"] = pd.concat(
+            [tables["variance"], performance.cv_variance(folds[-1], people)]
+        )
+    if "selected" in tables:
+        selected = tables.pop("selected").query("protocol == 'cv'")
+        fractions = selected.groupby("column")[["selected_fraction", "verdict_fraction"]].mean()
+        selection = tables["selection"].join(fractions.reset_index(drop=True))
+        tables["selection"] = selection[[*selection.columns.drop("kind"), "kind"]]
+    return tables | joined(
+        {"folds": a, "differences": b} for a, b in zip(folds, differences, strict=True)
+    )
+
+
+def added_value(task: Task, plan: Plan) -> pd.DataFrame:
+    """The rows of variance.tsv that decide the verdict, without the classifiers."""
+    folds = (job() for job in _fold_jobs(task, plan, classify=False))
+    tables = joined([permutation_test(task, plan.permutations, plan.seed), *folds])
+    return _summarise(tables, len(task.ids))["variance"]
+
+
+def _compare(question: Question, regions: pd.DataFrame) -> Tables:
+    people = question.predictors.index
+    in_b = pd.Series(question.task.labels, people, name=question.column)
+    return compare_groups(regions.loc[people], in_b, question.predictors, question.classes)
+
+
+def _jobs(study: Study, cache: Path) -> list[Job]:
+    plan = study.plan
+    jobs: list[Job] = [
+        partial(paper_protocol, each.task, each.column, plan.seed, cache)
+        for each in study.classified
+    ]
+    if study.outcome:
+        task = study.outcome.task
+        if study.prespecified:
+            jobs.append(partial(prespecified_test, task, study.prespecified))
+        jobs.append(partial(permutation_test, task, plan.permutations, plan.seed, study.site))
+    if study.comparison:
+        jobs.append(partial(_compare, study.comparison, study.regions))
+    if severity := study.severity:
+        jobs.append(partial(regress_scores, study.regions, severity.scores, severity.covariates))
+    for question in study.classified:
+        jobs += _fold_jobs(question.task, plan)
+        if study.site:
+            jobs += _site_jobs(question.task, study.site, plan.seed)
+    return jobs
+
+
+def analyse(study: Study, resources: Resources, cache: Path) -> tuple[Tables, Classifiers]:
+    """The tables, and the classifiers to save. Libraries may keep files in ``cache``."""
+    jobs, tasks = _jobs(study, cache), [question.task for question in study.classified]
+    if not tasks:
+        return joined(job() for job in jobs), {}
+    people, features = np.max([task.values.shape for task in tasks], axis=0)
+    workers = resources.workers(int(people), int(features), sum(map(runs_on_dhg, tasks)))
+    final = partial(_final_classifiers, tasks[0], study.plan.seed)
+    classifiers, *parts = run_all([final, *jobs], workers)
+    return _summarise(joined(parts), len(tasks[0].ids)), classifiers

@@ -1,0 +1,131 @@
+"""The group level: read and check, then analyse and write."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from fdbids.dataset.feature_set import SCAN_COLUMNS, Features
+from fdbids.dataset.results import file_hash
+from fdbids.dataset.tables import some
+from fdbids.dataset.writing import private_path, write_json, write_tsv
+from fdbids.group.analysis import analyse
+from fdbids.group.checks import twin_sets
+from fdbids.group.inputs import SUMMARY_FILE, Inputs
+from fdbids.group.outliers import find_outliers
+from fdbids.group.plan import DEFAULT_OUTCOME, Plan
+from fdbids.group.reliability import reliability
+from fdbids.group.sample import Sample
+from fdbids.group.saved import save_model
+from fdbids.group.scheduling import Resources
+from fdbids.group.study import Study, design_study
+from fdbids.group.summary import describe_study, model_to_save
+from fdbids.group.tables import Tables
+from fdbids.group.task import twin_groups
+from fdbids.group.verdict import verdict
+
+LOG = logging.getLogger(__name__)
+
+
+def _by_participant(table: pd.DataFrame) -> pd.DataFrame:
+    return table.rename_axis("participant_id").reset_index(allow_duplicates=True)
+
+
+@dataclass(frozen=True)
+class GroupRun:
+    features: Features
+    sample: Sample
+    study: Study
+
+    @classmethod
+    def prepare(cls, inputs: Inputs, plan: Plan) -> "GroupRun":
+        """Reads and checks everything, and fits nothing."""
+        features = inputs.load_features(one_session=plan.asks_for_analysis)
+        cohort = inputs.load_cohort(features)
+        repeated = features.scans["participant_id"].duplicated().any()
+        if repeated and not plan.asks_for_analysis and cohort.has(DEFAULT_OUTCOME):
+            inputs.load_features(one_session=True)  # there is an analysis after all
+        sample = Sample.gather(features, cohort, plan.exclude)
+        return cls(features, sample, design_study(sample, plan))
+
+    def _cohort_tables(self) -> Tables:
+        sample, scans = self.sample, self.features.scans
+        people = sample.regions.index
+        clinical = sample.clinical()
+        used = scans[scans["used"].astype(bool) & scans["participant_id"].isin(people)]
+        qc = used.set_index("participant_id").drop(columns=SCAN_COLUMNS[1:]).select_dtypes("number")
+        tables = {
+            "features": _by_participant(self.features.values.loc[people]),
+            "clinical": _by_participant(clinical),
+            "people": sample.people(),
+            "outliers": find_outliers(sample.regions, clinical, qc.groupby(level=0).mean()),
+            **sample.cohort.tables,
+        }
+        if sample.volumes is not None:
+            tables["volumes"] = _by_participant(sample.volumes)
+        if not scans.empty:
+            tables["qc"] = scans.assign(used=scans.index.isin(used.index))
+        per_scan = self.features.per_scan
+        iccs = reliability(per_scan[per_scan.index.get_level_values(0).isin(people)])
+        return tables if iccs is None else tables | {"reliability": iccs}
+
+    def _notes(self, tables: Tables, twins: list[list[str]]) -> list[str]:
+        notes = [*self.features.notes, *self.sample.cohort.notes, *self.sample.notes]
+        left_out = tables["people"][~tables["people"]["included"]].drop_duplicates(
+            ["participant_id", "reason"]
+        )
+        for analysis, part in left_out.groupby("analysis", sort=False):
+            what = "every analysis" if analysis == "features" else f"the {analysis} analysis"
+            reasons = some(part["participant_id"] + ": " + part["reason"], 5)
+            notes.append(f"Left out of {what} (see people.tsv): {reasons}.")
+        if outcome := self.study.outcome:
+            gaps = outcome.predictors.isna().sum()
+            if counts := [f"{name} ({count})" for name, count in gaps[gaps > 0].items()]:
+                notes.append(
+                    f"Missing values of {some(counts)} were imputed from the training people. The "
+                    "permutation and prespecified tests use only people with all clinical values."
+                )
+        if twins:
+            notes.append(
+                f"Identical regional values, so perhaps one scan: {some(map(' = '.join, twins))}. "
+                "They stay in one fold, and count once in the permutation test; to count them once "
+                "everywhere, use --exclude."
+            )
+        if unusual := list(tables["outliers"]["participant_id"].unique()):
+            notes.append(
+                f"These people stand out, and were kept (see outliers.tsv; --exclude leaves them "
+                f"out): {some(unusual)}."
+            )
+        return list(dict.fromkeys(notes))
+
+    def write(self, folder: Path, out_dir: Path, resources: Resources) -> list[str]:
+        """Fill ``folder`` with the results, and return the verdict."""
+        study, provenance = self.study, self.features.provenance
+        twins = twin_sets(study.regions.index.to_numpy(), twin_groups(study.regions))
+        tables = self._cohort_tables()
+        notes = self._notes(tables, twins)
+        LOG.info("%d people have values for %d regions.", *study.regions.shape)
+        for note in notes:
+            LOG.warning(note)
+
+        results, classifiers = analyse(study, resources, private_path(out_dir, "libraries"))
+        tables |= results
+        sentences = verdict(study, tables, provenance["Measure"])
+        for name, table in tables.items():
+            write_tsv(folder / f"{name}.tsv", table)
+        if classifiers:
+            save_model(
+                folder / "model", model_to_save(study, tables, classifiers, provenance, sentences)
+            )
+        plain = [sentence for each in sentences.values() for sentence in each]
+        summary = describe_study(study, tables) | {
+            "Verdict": plain,
+            "VerdictByAnalysis": sentences,
+            "Notes": notes,
+            "Twins": twins,
+            "Provenance": provenance,
+            "FeaturesSHA256": file_hash(folder / "features.tsv"),
+        }
+        write_json(folder / SUMMARY_FILE, summary)
+        return plain

@@ -1,0 +1,99 @@
+"""The predict level: a saved model applied to the people of a data set."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from fdbids import __version__
+from fdbids.clinical.cohort import match_ids
+from fdbids.dataset.tables import some
+from fdbids.dataset.writing import write_json, write_tsv
+from fdbids.group.inputs import SUMMARY_FILE, Inputs
+from fdbids.group.prediction import NOTICE, check_provenance, predict_patients
+from fdbids.group.saved import SavedModel
+from fdbids.group.tables import Tables
+from fdbids.group.task import CLINICAL
+
+FORMAT_VERSION = 1
+
+
+def _with_defaults_of(model: SavedModel, inputs: Inputs) -> Inputs:
+    provenance = model.about["Provenance"]
+    if inputs.features:
+        return inputs
+    if provenance["Origin"] == "table":  # refuse before reading derivatives, which may not exist
+        check_provenance(provenance, {"Origin": "derivatives"})
+    return replace(
+        inputs,
+        measure=inputs.measure or provenance["Measure"],
+        atlas=inputs.atlas or provenance["Atlas"],
+    )
+
+
+def _mark_qc_warnings(predictions: pd.DataFrame, scans: pd.DataFrame) -> None:
+    warned = scans[scans["used"].astype(bool) & (scans["status"] == "warn")]
+    for person, reasons in zip(warned["participant_id"], warned["reasons"], strict=True):
+        row = (predictions["participant_id"] == person) & (predictions["status"] != "none")
+        said = [*predictions.loc[row, "reason"].dropna(), f"QC warning: {reasons}"]
+        predictions.loc[row, ["status", "reason"]] = "caution", "; ".join(said)
+
+
+@dataclass(frozen=True)
+class PredictRun:
+    model: SavedModel
+    tables: Tables
+    notes: list[str]
+
+    @classmethod
+    def apply(cls, model: SavedModel, inputs: Inputs) -> "PredictRun":
+        features = _with_defaults_of(model, inputs).load_features(one_session=True)
+        check_provenance(model.about["Provenance"], features.provenance)
+        cohort, people = inputs.load_cohort(features), features.values.index
+        clinical = pd.DataFrame(index=people)
+        for name in model.names(CLINICAL):
+            # Another hospital has no reason to keep a site column.
+            is_optional = name == model.about["Site"] and not cohort.has(name)
+            clinical[name] = np.nan if is_optional else cohort.column(name).reindex(people)
+        unmatched = match_ids(cohort, [*people, *features.left_out])
+        left_out = dict.fromkeys(unmatched.only_in_tables, "has no regional values")
+        tables = predict_patients(model, clinical, features.values, left_out | features.left_out)
+        tables["predictions"] = tables["predictions"].astype({"reason": object})
+        _mark_qc_warnings(tables["predictions"], features.scans)
+        return cls(model, tables, [*features.notes, *cohort.notes, *unmatched.notes])
+
+    def write(self, folder: Path) -> None:
+        for name, table in self.tables.items():
+            write_tsv(folder / f"{name}.tsv", table)
+        main = self.model.main_features
+        summary = {
+            "FormatVersion": FORMAT_VERSION,
+            "Notice": NOTICE,
+            "Features": main,
+            "Prevalence": self.model.classifiers[main]["hgnn"].threshold,
+            "Model": self.model.about,
+            "Notes": self.notes,
+            "Version": __version__,
+        }
+        write_json(folder / SUMMARY_FILE, summary)
+
+    def count(self, *statuses: str) -> int:
+        return int(self.tables["predictions"]["status"].isin(statuses).sum())
+
+    def sentences(self) -> list[str]:
+        table, about = self.tables["predictions"], self.model.about
+        sentences = [
+            f"{self.count('ok', 'caution')} of {len(table)} people have a probability of "
+            f"{about['Classes'][1]}; {self.count('caution')} of those come with a caution."
+        ]
+        if len(refused := table[table["status"] == "none"]):
+            reasons = some(refused["participant_id"] + ": " + refused["reason"], 5)
+            sentences.append(f"No prediction for {reasons}.")
+        auc = next(
+            "{auc:.2f} (95% interval {auc_low:.2f} to {auc_high:.2f})".format_map(row)
+            for row in about["Performance"]
+            if (row["model"], row["features"]) == ("hgnn", self.model.main_features)
+        )
+        sentences.append(f"The model's cross-validated AUC was {auc}. {about['Verdict'][0]}")
+        return [*sentences, NOTICE]

@@ -1,0 +1,195 @@
+"""Applying a saved model to new patients, and saying what qualifies each answer."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fdbids.dataset.cells import name_key
+from fdbids.dataset.tables import some
+from fdbids.errors import BadData
+from fdbids.group.classes import as_text
+from fdbids.group.classifier import Classifier
+from fdbids.group.encoding import as_codes
+from fdbids.group.saved import SavedModel, fingerprints
+from fdbids.group.tables import Tables
+from fdbids.group.task import CLINICAL, FD
+
+NOTICE = "For research only, not for clinical decisions."
+_TOP_FEATURES = 3
+
+
+def check_provenance(model: Mapping[str, Any], features: Mapping[str, Any]) -> None:
+    """FD values mean the same only if they were made in the same way."""
+    if model["Origin"] == "table" != features["Origin"]:
+        raise BadData(
+            "The model was trained on an outside table, whose values are not interchangeable "
+            "with those that fdbids measures. Give values made like that table's with --features, "
+            "or train a model on fdbids' derivatives."
+        )
+    if features["Origin"] == "table" != model["Origin"]:
+        raise BadData(
+            "The model was trained on fdbids' derivatives, and how the --features table was made "
+            "is unknown. Run the participant level on the new scans, and leave out --features."
+        )
+    if differences := [
+        f"{key} is {features.get(key)}, not {model.get(key)}"
+        for key in {**model, **features}
+        if model.get(key) != features.get(key)
+    ]:
+        raise BadData(
+            f"These features were not made like the model's: {'; '.join(differences)}. Measure the "
+            "scans with the model's options, or train a model on features like these."
+        )
+
+
+def _in_model_spelling(model: SavedModel, clinical: pd.DataFrame) -> pd.DataFrame:
+    clinical = clinical.copy()
+    for name, column in clinical.items():
+        if name in model.levels:
+            spellings = {name_key(level): level for level in model.levels[name]}
+            text = as_text(column).dropna()
+            clinical[name] = pd.Series(
+                [spellings.get(name_key(v), v) for v in text], text.index, object
+            )
+        elif not pd.api.types.is_numeric_dtype(column):
+            raise BadData(
+                f"The model needs numbers in column {name!r}, which holds "
+                f"{some(column.dropna().unique(), 5)}. Write it as in the training table."
+            )
+    return clinical
+
+
+def _effects(classifier: Classifier, values: np.ndarray) -> np.ndarray:
+    """How far each feature moves the probability from what it would be were that one unknown."""
+    effects, probability = (
+        np.zeros((len(values), len(classifier.columns))),
+        classifier.probability(values),
+    )
+    for place, column in enumerate(classifier.columns):
+        without = values.copy()
+        without[:, column] = np.nan
+        effects[:, place] = probability - classifier.probability(without)
+    return effects
+
+
+class _Patients:
+    """New people's values beside the model's features."""
+
+    def __init__(self, model: SavedModel, clinical: pd.DataFrame, regions: pd.DataFrame) -> None:
+        if lacking := [name for name in model.names(FD) if name not in regions]:
+            raise BadData(
+                f"The features lack regions that the model was trained on: {some(lacking)}. Use "
+                "the same atlas and names."
+            )
+        clinical, regions = _in_model_spelling(model, clinical), regions[model.names(FD)]
+        self.model, self.ids = model, regions.index
+        self.given = np.hstack([clinical.to_numpy(object), regions.to_numpy(object)])
+        self.values = np.hstack([as_codes(clinical, model.levels), regions.to_numpy(float)])
+        self.names, kinds, low, high = (
+            model.features[key].to_numpy() for key in ("name", "kind", "low", "high")
+        )
+        self.is_region = kinds == FD
+        self.is_site = ~self.is_region & (self.names == model.about["Site"])
+        self.missing = np.isnan(self.values)
+        self.unknown = self.missing & pd.notna(self.given)  # a category that the model lacks
+        self.outside = (self.values < low) | (self.values > high)
+
+    def objection(self, row: int) -> str | None:
+        """Why this person gets no prediction."""
+        is_clinical = ~self.is_region & ~self.is_site
+        for column in np.flatnonzero(self.unknown[row] & is_clinical):
+            name = self.names[column]
+            known = some(self.model.levels[name])
+            return f"{name} is {self.given[row, column]}, and the model knows only {known}"
+        for kind, columns in (("clinical values", is_clinical), ("regions", self.is_region)):
+            if 2 * self.missing[row, columns].sum() > columns.sum():
+                return (
+                    f"most {kind} are missing: {some(self.names[self.missing[row] & columns], 5)}"
+                )
+        if self.outside[row, self.is_region].sum() > max(2, self.is_region.sum() / 2):
+            return "most regions lie outside the training range: were they measured in another way?"
+        return None
+
+    def marks(self, row: int, used: np.ndarray) -> dict[str, Any]:
+        """What a reader of this person's probability should know."""
+        outside = ", ".join(self.names[used][(self.outside | self.unknown)[row, used]])
+        imputed = ", ".join(self.names[used][(self.missing & ~self.unknown)[row, used]])
+        seen = fingerprints(self.values[[row]][:, self.is_region])[0] in self.model.fingerprints
+        warnings = {
+            "in the training set, so the probability is too sure": seen,
+            f"outside the training range: {outside}": outside,
+            f"missing, and taken as typical: {imputed}": imputed,
+        }
+        reason = "; ".join(text for text, applies in warnings.items() if applies)
+        return {
+            "status": "caution" if reason else "ok",
+            "reason": reason or None,
+            "in_training_set": seen,
+            "outside_training_range": outside or None,
+            "imputed": imputed or None,
+        }
+
+
+def predict_patients(
+    model: SavedModel, clinical: pd.DataFrame, regions: pd.DataFrame, left_out: Mapping[str, str]
+) -> Tables:
+    """``clinical`` has the model's clinical columns in order, and the same index as ``regions``."""
+    patients = _Patients(model, clinical, regions)
+    main = model.classifiers[model.main_features]["hgnn"]
+    probabilities = {
+        "_".join(["probability", *words]): model.classifiers[features][name].probability(
+            patients.values
+        )
+        if features in model.classifiers
+        else np.full(len(regions), np.nan)
+        for words, features, name in (
+            ([], model.main_features, "hgnn"),
+            (["clinical"], CLINICAL, "hgnn"),
+            (["logistic"], model.main_features, "logistic"),
+            (["logistic", "clinical"], CLINICAL, "logistic"),
+        )
+    }
+    effects, used = _effects(main, patients.values), main.columns
+    refused, predictions, contributions = dict(left_out), [], []
+    for row, person in enumerate(patients.ids):
+        if objection := patients.objection(row):
+            refused[person] = objection
+            continue
+        order = np.argsort(-abs(effects[row]), kind="stable")
+        moves = list(zip(used[order], effects[row, order], strict=True))
+        top = ", ".join(
+            f"{patients.names[c]} ({effect:+.3f})" for c, effect in moves[:_TOP_FEATURES]
+        )
+        figures = {name: each[row] for name, each in probabilities.items()}
+        predictions.append(
+            {"participant_id": person, **figures, **patients.marks(row, used), "top_features": top}
+        )
+        contributions += [(person, c, patients.given[row, c], effect) for c, effect in moves]
+    predictions += [
+        {"participant_id": person, "status": "none", "reason": reason}
+        for person, reason in refused.items()
+    ]
+    marks = [
+        "status",
+        "reason",
+        "in_training_set",
+        "outside_training_range",
+        "imputed",
+        "top_features",
+    ]
+    table = pd.DataFrame(predictions, columns=["participant_id", *probabilities, *marks])
+    table = table.assign(predicts=model.about["Classes"][1], notice=NOTICE)
+    return {
+        "predictions": table.sort_values("participant_id", ignore_index=True),
+        "contributions": _contribution_table(model, contributions),
+    }
+
+
+def _contribution_table(model: SavedModel, rows: list[tuple]) -> pd.DataFrame:
+    features = model.features.copy()
+    features.loc[features["name"].isin(model.levels), ["low", "high"]] = np.nan
+    table = pd.DataFrame(rows, columns=["participant_id", "column", "value", "effect"])
+    table = table.astype({"column": int}).join(features, on="column")
+    return table[["participant_id", "name", "kind", "value", "effect", "low", "high"]]

@@ -1,0 +1,184 @@
+"""From options and columns to the analyses that will be run, each checked."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from fdbids.dataset.tables import some
+from fdbids.errors import BadData, UsageError
+from fdbids.group import checks
+from fdbids.group.classes import Classes, outcome_classes, two_groups
+from fdbids.group.plan import DEFAULT_CLINICAL, DEFAULT_COVARIATES, DEFAULT_OUTCOME, Plan
+from fdbids.group.sample import Sample
+from fdbids.group.task import Task
+
+_OTHER_COVARIATES = "Name other covariates with --covariates."
+_OTHER_PREDICTORS = "Name the predictors to use with --clinical."
+_OTHER_REGIONS = "Take it out of the features."
+
+
+@dataclass(frozen=True)
+class Question:
+    """A column to be predicted, and what is known about it before any fitting."""
+
+    column: str
+    classes: Classes
+    task: Task
+    predictors: pd.DataFrame  # clinical values or covariates, and the site
+    confounded: bool  # the class follows from the site
+    threshold: float | None = None
+    shortfall: str | None = None  # why no classifier can be validated
+
+
+@dataclass(frozen=True)
+class Severity:
+    scores: list[pd.Series]
+    covariates: pd.DataFrame
+
+
+@dataclass(frozen=True)
+class Study:
+    plan: Plan
+    regions: pd.DataFrame
+    site: str | None
+    outcome: Question | None
+    prespecified: list[str]
+    comparison: Question | None
+    severity: Severity | None
+
+    @property
+    def classified(self) -> list[Question]:
+        """The questions that get classifiers. The first one's are saved."""
+        comparison = self.comparison
+        usable = comparison and not comparison.confounded and not comparison.shortfall
+        return [each for each in (self.outcome, comparison if usable else None) if each]
+
+
+def _people(sample: Sample, analysis: str, column: pd.Series, required: pd.DataFrame) -> pd.Index:
+    people = sample.having(analysis, pd.concat([column, required], axis=1).pipe(_unique_columns))
+    checks.check_varies(column[people].to_frame(), "Name another column, or add people.")
+    return people
+
+
+def _unique_columns(table: pd.DataFrame) -> pd.DataFrame:
+    return table.loc[:, ~table.columns.duplicated()]
+
+
+def _check_predictors(
+    column: pd.Series, predictors: pd.DataFrame, site: str | None, role: str, way_out: str
+) -> None:
+    if site:
+        checks.check_varies(predictors[[site]], "Leave out --site.")
+    checks.check_varies(predictors, way_out)
+    checks.check_not_among(column, predictors.drop(columns=site or []), role, way_out)
+
+
+def _confounded(predictors: pd.DataFrame, site: str | None, labels: pd.Series) -> bool:
+    return bool(site) and labels.groupby(predictors[site]).nunique().max() == 1
+
+
+def _outcome(sample: Sample, plan: Plan, site: str | None) -> Question:
+    column = sample.column(plan.outcome or DEFAULT_OUTCOME)
+    defaults = [name for name in DEFAULT_CLINICAL if name != str(column.name).casefold()]
+    clinical = sample.columns(
+        plan.clinical or sample.defaults(defaults, "clinical predictors"), site
+    )
+    if clinical.columns.empty:
+        raise BadData(f"None of the columns {some(DEFAULT_CLINICAL)} exists. {_OTHER_PREDICTORS}")
+    people = _people(sample, "outcome", column, clinical[[site] if site else []])
+    clinical, regions = clinical.loc[people], sample.regions.loc[people]
+    outcome, labels, classes, threshold = outcome_classes(column[people], plan.threshold)
+    volumes = None if sample.volumes is None else sample.volumes.loc[people]
+    task = Task.from_frames("outcome", outcome, labels, clinical, regions, volumes)
+    if shortfall := checks.class_shortfall(task, classes):
+        way_out = "Add people" + ("" if threshold is None else ", or choose another --threshold")
+        raise BadData(f"Too few people to predict {column.name!r}: {shortfall}. {way_out}.")
+    _check_predictors(outcome, clinical, site, "outcome", _OTHER_PREDICTORS)
+    _check_predictors(labels, clinical, site, "class of the outcome", _OTHER_PREDICTORS)
+    _check_predictors(outcome, regions, None, "outcome", _OTHER_REGIONS)
+    checks.check_outcome_size(task, checks.region_names(plan.regions, regions.columns))
+    confounded = _confounded(clinical, site, labels)
+    return Question(str(column.name), classes, task, clinical, confounded, threshold)
+
+
+def _comparison(sample: Sample, plan: Plan, site: str | None) -> Question:
+    column, covariates = (
+        sample.column(str(plan.compare)),
+        sample.columns(plan.covariates or (), site),
+    )
+    people = _people(sample, "compare", column, covariates)
+    covariates, regions = covariates.loc[people], sample.regions.loc[people]
+    labels, groups = two_groups(column[people])
+    for group, size in zip(groups, ((~labels).sum(), labels.sum()), strict=True):
+        if size < checks.SMALLEST_GROUP:
+            raise BadData(
+                f"Group {group!r} of column {column.name!r} has {size} with features; a comparison "
+                f"needs at least {checks.SMALLEST_GROUP} people in each group. Add people."
+            )
+    checks.check_enough_people(len(people), covariates, "--compare", "--covariates")
+    _check_predictors(labels, covariates, site, "group", _OTHER_COVARIATES)
+    _check_predictors(labels, regions, None, "group", _OTHER_REGIONS)
+    task = Task.from_frames("compare", labels, labels, covariates, regions)
+    confounded = _confounded(covariates, site, labels)
+    if not confounded and checks.determines(covariates, labels):
+        raise BadData(
+            f"Together {some(covariates.columns)} give the group {column.name!r} exactly, so "
+            f"they cannot be told apart from it. {_OTHER_COVARIATES}"
+        )
+    shortfall = checks.class_shortfall(task, groups)
+    return Question(str(column.name), groups, task, covariates, confounded, None, shortfall)
+
+
+def _severity(sample: Sample, plan: Plan, site: str | None) -> Severity:
+    table = sample.columns(plan.severity)
+    defaults = [name for name in DEFAULT_COVARIATES if name not in table.columns.str.casefold()]
+    covariates = sample.columns(plan.covariates or sample.defaults(defaults, "covariates"), site)
+    scores = []
+    for name, column in table.items():
+        if not pd.api.types.is_numeric_dtype(column):
+            raise BadData(
+                f"--severity needs numbers, but column {name!r} holds "
+                f"{some(column.dropna().unique())}. For two groups, use --compare."
+            )
+        people = _people(sample, "severity", column, covariates)
+        checks.check_enough_people(
+            len(people), covariates.loc[people], "--severity", "--covariates"
+        )
+        _check_predictors(column[people], covariates.loc[people], site, "score", _OTHER_COVARIATES)
+        checks.check_varies(sample.regions.loc[people], _OTHER_REGIONS)
+        if checks.determines(covariates.loc[people], column[people]):
+            raise BadData(
+                f"Together {some(covariates.columns)} give the score {name!r} exactly, so "
+                f"nothing is left to explain. {_OTHER_COVARIATES}"
+            )
+        scores.append(column[people])
+    return Severity(scores, covariates)
+
+
+def design_study(sample: Sample, plan: Plan) -> Study:
+    """Raises for anything that would stop an analysis later."""
+    others = bool(plan.compare or plan.severity)
+    if plan.covariates and not others:
+        raise UsageError("--covariates is for --compare and --severity. Did you mean --clinical?")
+    site = sample.cohort.name_of(plan.site) if plan.site else None
+    outcome = None
+    if plan.asks_for_outcome or sample.cohort.has(DEFAULT_OUTCOME):
+        try:
+            outcome = _outcome(sample, plan, site)
+        except BadData as error:
+            if plan.asks_for_outcome or not others:
+                raise
+            # Nobody asked for this analysis, so it must not stop those that were asked for.
+            sample.forget("outcome")
+            sample.notes.append(f"{DEFAULT_OUTCOME} was not analysed. {error}")
+    if site and not (outcome or others):
+        raise UsageError("--site needs an analysis: add --outcome, --compare or --severity.")
+    return Study(
+        plan,
+        sample.regions,
+        site,
+        outcome,
+        checks.region_names(plan.regions, sample.regions.columns),
+        _comparison(sample, plan, site) if plan.compare else None,
+        _severity(sample, plan, site) if plan.severity else None,
+    )

@@ -1,0 +1,184 @@
+"""The results in plain sentences. Nothing of protocol ``paper`` is read here."""
+
+import pandas as pd
+
+from fdbids.dataset.tables import some
+from fdbids.group.performance import contrast
+from fdbids.group.regression import SIGNIFICANCE
+from fdbids.group.study import Question, Severity, Study
+from fdbids.group.tables import Tables
+from fdbids.group.task import CLINICAL, FD, VOLUME, WITH_BOTH, WITH_FD, WITH_VOLUME
+
+_MODEL_NAMES = {"hgnn": "the hypergraph network", "logistic": "logistic regression"}
+
+
+def gain_is_shown(variance: pd.DataFrame) -> bool:
+    """The gain must beat chance in the permutation test, and hold on people not trained on."""
+    rows = variance.set_index("protocol")
+    return bool(rows.at["permutation", "p"] <= SIGNIFICANCE and rows.at["cv", "gain"] > 1e-9)
+
+
+def _p(value: float) -> str:
+    return "p < 0.001" if value < 0.001 else f"p = {value:.3f}"
+
+
+def _change(row: pd.Series) -> str:
+    return (
+        f"from {row['baseline_value']:.3f} to {row['value']:.3f} ({row['difference']:+.3f}, "
+        f"95% interval {row['ci_low']:+.3f} to {row['ci_high']:+.3f})"
+    )
+
+
+def _auc_changes(tables: Tables, task: str) -> str:
+    return ", and ".join(
+        f"{_change(contrast(tables['differences'], task, model, WITH_FD, CLINICAL))} with {name}"
+        for model, name in _MODEL_NAMES.items()
+    )
+
+
+def _beside_volume(tables: Tables, measure: str) -> str:
+    alone = contrast(tables["differences"], "outcome", "linear", WITH_VOLUME, CLINICAL)
+    both = contrast(tables["differences"], "outcome", "linear", WITH_BOTH, WITH_VOLUME)
+    finding = "adds to volume" if both["ci_low"] > 0 else "was not shown to add to volume"
+    return (
+        f"Regional volumes in place of {measure} take R² {_change(alone)}. {measure} {finding}: "
+        f"with both, R² goes {_change(both)}."
+    )
+
+
+def _across_sites(question: Question, tables: Tables, site: str) -> str:
+    if question.confounded:
+        return (
+            f"Each {site} has only one class of {question.column}, so site and group cannot be "
+            "told apart: any difference may come from the scanners."
+        )
+    sites = tables.get("sites")
+    tested = (
+        None if sites is None else sites[sites["task"] == question.task.name].dropna(subset="auc")
+    )
+    if tested is None or tested.empty:
+        return f"No {site} could be held out: each needs both classes, and enough people elsewhere."
+    means = tested[tested["model"] == "hgnn"].groupby("features", sort=False)["auc"].mean()
+    figures = ", ".join(f"{value:.3f} from {features}" for features, value in means.items())
+    return (
+        f"On a {site} that it had not seen ({tested['site'].nunique()} of "
+        f"{len(question.task.levels[site])} could be tested), the network's mean AUC was {figures}."
+    )
+
+
+def _outcome(question: Question, tables: Tables, measure: str) -> list[str]:
+    rows = tables["variance"].set_index("protocol")
+    p, gain = (
+        rows.at["permutation", "p"],
+        contrast(tables["differences"], "outcome", "linear", WITH_FD, CLINICAL),
+    )
+    subject = (
+        f"the clinical values ({', '.join(question.predictors)}) in predicting {question.column}, "
+        f"in {len(question.task.ids)} people"
+    )
+    if gain_is_shown(tables["variance"]):
+        headline = f"{measure} adds to {subject}."
+        certainty = f"Chance is an unlikely explanation (permutation test, {_p(p)})"
+        certainty += ", though the gain may be too small to matter." if gain["ci_low"] <= 0 else "."
+    else:
+        headline = f"No added value of {measure} was shown over {subject}."
+        if p <= SIGNIFICANCE:
+            certainty = (
+                f"{measure} is associated with the outcome (permutation test, {_p(p)}), but that "
+                "did not improve the predictions."
+            )
+        else:
+            certainty = (
+                "The regions that fit best did not clearly beat chance "
+                f"(permutation test, {_p(p)}). "
+                "That does not prove that there is no effect: the interval is for models trained "
+                "on this many people."
+            )
+    sentences = [
+        headline,
+        f"In people the models had not seen, adding {measure} took R² {_change(gain)}.",
+        certainty,
+        f"For {question.classes[1]}, AUC went {_auc_changes(tables, 'outcome')}.",
+    ]
+    if VOLUME in question.task.kinds:
+        sentences.append(_beside_volume(tables, measure))
+    if "prespecified" in rows.index and pd.notna((row := rows.loc["prespecified"])["p"]):
+        sentences.append(
+            f"The regions named in --regions take in-sample R² from {row['r2_clinical']:.3f} to "
+            f"{row['r2_combined']:.3f} (F = {row['f']:.2f}, {_p(row['p'])}); this test is valid "
+            "only if they were chosen without seeing these data."
+        )
+    return sentences
+
+
+def _adjusted(covariates: pd.DataFrame) -> str:
+    return f", adjusted for {', '.join(covariates)}" if len(covariates.columns) else ""
+
+
+def _comparison(question: Question, tables: Tables, measure: str) -> list[str]:
+    if question.confounded:
+        return []
+    table, (a, b), labels = tables["comparison"], question.classes, question.task.labels
+    differing = table[table["q"] < SIGNIFICANCE].sort_values("p", kind="stable")
+    sentence = (
+        f"{measure} differs between {b} ({labels.sum()} people) and {a} ({(~labels).sum()}) in "
+        f"{len(differing)} of {table['p'].count()} regions "
+        f"(q < {SIGNIFICANCE}{_adjusted(question.predictors)})"
+    )
+    sentences = [sentence + (f": {some(differing['name'], 5)}." if len(differing) else ".")]
+    if question.shortfall:
+        return [*sentences, f"No classifier was trained: {question.shortfall}."]
+    figures = tables["classification"].set_index(["task", "protocol", "features", "model"])
+    aucs = ", and ".join(
+        "{auc:.3f} (95% interval {auc_low:.3f} to {auc_high:.3f}) with ".format_map(
+            figures.loc["compare", "cv", FD, model]
+        )
+        + name
+        for model, name in _MODEL_NAMES.items()
+    )
+    sentences.append(f"In people the models had not seen, the AUC from {measure} alone was {aucs}.")
+    if len(question.predictors.columns):
+        sentences.append(
+            f"Added to {', '.join(question.predictors)}, it took AUC "
+            f"{_auc_changes(tables, 'compare')}."
+        )
+    return sentences
+
+
+def _severity(severity: Severity, tables: Tables, measure: str) -> list[str]:
+    sentences = []
+    for score, table in tables["severity"].groupby("score", sort=False):
+        found = table[table["q"] < SIGNIFICANCE].sort_values("p", kind="stable")
+        sentences.append(
+            f"{measure} is associated with {score} in {len(found)} of {table['p'].count()} regions "
+            f"({table['n'].max()} people, q < {SIGNIFICANCE}{_adjusted(severity.covariates)})"
+            + (f": {some(found['name'], 5)}." if len(found) else ".")
+        )
+    return sentences
+
+
+def verdict(study: Study, tables: Tables, measure: str) -> dict[str, list[str]]:
+    """Sentences by analysis, the outcome's first."""
+    name = "FD" if measure in ("unknown", "fd") else measure
+    sentences = {}
+    for question, describe in ((study.outcome, _outcome), (study.comparison, _comparison)):
+        if question:
+            sentences[question.task.name] = describe(question, tables, name)
+            if question.confounded or (study.site and not question.shortfall):
+                sentences[question.task.name].append(
+                    _across_sites(question, tables, str(study.site))
+                )
+    if study.severity:
+        sentences["severity"] = _severity(study.severity, tables, name)
+    if "reliability" in tables:
+        table, iccs = tables["reliability"], tables["reliability"]["icc"]
+        sentences["reliability"] = [
+            f"Over {table['n_repeated'].max()} people with repeated scans, the median ICC of "
+            f"{name} is {iccs.median():.2f} (10th percentile {iccs.quantile(0.1):.2f})."
+        ]
+    if not (study.outcome or study.comparison or study.severity):
+        sentences["features"] = [
+            f"{len(study.regions)} people have features. Nothing was tested: name a column with "
+            "--outcome, --compare or --severity."
+        ]
+    return sentences
