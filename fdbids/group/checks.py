@@ -40,7 +40,7 @@ def check_varies(table: pd.DataFrame, way_out: str) -> None:
 
 def check_not_among(column: pd.Series, predictors: pd.DataFrame, role: str, way_out: str) -> None:
     """The thing to be explained must not explain itself, under its own name or another."""
-    if str(column.name).casefold() in predictors.columns.str.casefold():
+    if str(column.name).casefold() in map(str.casefold, predictors):
         raise UsageError(
             f"{column.name!r} is the {role}, and cannot also be a predictor. {way_out}"
         )

@@ -34,7 +34,7 @@ def compare_groups(
         table[f"group_{side}"], table[f"n_{side}"] = group, each["count"].astype(int)
         table[f"mean_{side}"], table[f"sd_{side}"] = each["mean"], each["std"]
     if covariates.columns.empty:
-        summaries = (each[key] for each in (a, b) for key in ("mean", "std", "count"))
+        summaries = (each[key].to_numpy() for each in (a, b) for key in ("mean", "std", "count"))
         table["p_welch"] = stats.ttest_ind_from_stats(*summaries, equal_var=False).pvalue
     predictors = np.column_stack([member, nuisance])
     models = {name: (column, predictors) for name, column in zip(regions, values.T, strict=True)}

@@ -131,7 +131,7 @@ def _comparison(sample: Sample, plan: Plan, site: str | None) -> Question:
 
 def _severity(sample: Sample, plan: Plan, site: str | None) -> Severity:
     table = sample.columns(plan.severity)
-    defaults = [name for name in DEFAULT_COVARIATES if name not in table.columns.str.casefold()]
+    defaults = [name for name in DEFAULT_COVARIATES if name not in map(str.casefold, table)]
     covariates = sample.columns(plan.covariates or sample.defaults(defaults, "covariates"), site)
     scores = []
     for name, column in table.items():
