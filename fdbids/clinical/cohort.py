@@ -1,0 +1,138 @@
+"""What is known about each person, joined by id from every table of a run."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from fdbids.dataset.cells import name_key
+from fdbids.dataset.joining import Column, JoinedTables
+from fdbids.dataset.people import Roster
+from fdbids.dataset.selection import Selection
+from fdbids.dataset.tables import did_you_mean, some
+from fdbids.errors import BadData
+
+_STAND_INS = {"sex": "gender"}
+
+
+class Cohort:
+    """Columns by name. Each is parsed when first asked for, so that an unused one does no harm.
+
+    ``notes`` therefore grows as columns are used: show it last.
+    """
+
+    def __init__(self, joined: JoinedTables) -> None:
+        self._joined = joined
+        self._computed: dict[str, Column] = {}
+        self._parsed: dict[str, Column] = {}
+        self.ids: list[str] = joined.ids
+        self.tables: dict[str, pd.DataFrame] = {}
+        self.notes: list[str] = joined.notes
+
+    def _spelling(self, name: str) -> str | None:
+        key = name_key(name.strip())
+        if key in self._computed:
+            return key
+        return self._joined.spelling(key) or self._joined.spelling(_STAND_INS.get(key, key))
+
+    def has(self, name: str) -> bool:
+        return self._spelling(name) is not None
+
+    def name_of(self, name: str) -> str:
+        """A column's name as its table spells it."""
+        if spelling := self._spelling(name):
+            return spelling
+        known = [*self._computed, *self._joined.names]
+        listing = f" The columns are: {some(known, 30)}." if known else ""
+        raise BadData(
+            f"There is no column {name!r} in {self._joined.searched}.{did_you_mean(name, known)}"
+            f"{listing or ' Give a table with --participants.'}"
+            + "".join(f" {failure}" for failure in self._joined.failures[:3])
+        )
+
+    def _column(self, name: str) -> Column:
+        spelling = self.name_of(name)
+        if spelling in self._computed:
+            return self._computed[spelling]
+        if spelling not in self._parsed:
+            self._parsed[spelling] = self._joined.column(spelling)
+        return self._parsed[spelling]
+
+    def column(self, name: str) -> pd.Series:
+        """Values by participant_id: floats, or text for categories, and NaN where missing."""
+        values = self._column(name).values
+        is_text = any(isinstance(value, str) for value in values.values())
+        series = pd.Series(values, dtype=object if is_text else float, name=self.name_of(name))
+        return series.reindex(pd.Index(self.ids, name="participant_id", dtype="str"))
+
+    def missing_reason(self, participant_id: str, name: str) -> str:
+        """Why a person has no value in a column."""
+        column = self._column(name)
+        return column.reasons.get(participant_id, f"no row in {column.origin}")
+
+    def add(self, name: str, column: Column) -> None:
+        """Add a computed column, which takes the place of a given one of that name."""
+        if self._joined.spelling(name):
+            self.notes.append(
+                f"{name} was computed from {column.origin}; the column of that name in "
+                f"{self._joined.searched} was not used."
+            )
+        self._computed[name] = column
+        self.ids = sorted({*self.ids, *column.values, *column.reasons})
+
+
+def load_cohort(
+    bids_dir: Path,
+    selection: Selection,
+    *,
+    participants: Path | None = None,
+    medications: Path | None = None,
+    updrs: Path | None = None,
+    drug_factors: Path | None = None,
+    sessions: Mapping[str, str | None] | None = None,
+) -> Cohort:
+    """Join participants.tsv (or ``participants``), phenotype and sessions files, and add what
+    follows from the ``medications`` and ``updrs`` tables.
+
+    ``sessions`` gives the session of each person's scan, as ``Features.sessions`` does. It picks
+    the row where a table has one for each session, and its keys decide the letter case of ids.
+    """
+    roster = Roster(selection, sessions or ())
+    joined = JoinedTables(bids_dir, participants, roster, selection, sessions or {})
+    cohort = Cohort(joined)
+    return cohort
+
+
+@dataclass(frozen=True)
+class Unmatched:
+    """Ids found on one side only."""
+
+    only_in_tables: list[str]
+    only_in_features: list[str]
+
+    @property
+    def notes(self) -> list[str]:
+        """The same in sentences, with a hint where ids differ only in zeros or punctuation."""
+        sides = {
+            "In the clinical tables, but without regional values": self.only_in_tables,
+            "With regional values, but in no clinical table": self.only_in_features,
+        }
+        notes = [f"{side} ({len(ids)}): {some(ids, 50)}." for side, ids in sides.items() if ids]
+        alike = {_skeleton(name): name for name in self.only_in_features}
+        for name in self.only_in_tables:
+            if other := alike.get(_skeleton(name)):
+                hint = f"Ids are text, so {name} is not {other}. If they are one, spell them alike."
+                return [*notes, hint]
+        return notes
+
+
+def _skeleton(participant_id: str) -> str:
+    return re.sub(r"sub|\.0$|[\W_]|(?<![0-9])0+", "", participant_id.casefold())
+
+
+def match_ids(cohort: Cohort, ids: Iterable[str]) -> Unmatched:
+    """Compare the cohort's ids with those that have regional values."""
+    ours, theirs = set(cohort.ids), set(ids)
+    return Unmatched(sorted(ours - theirs), sorted(theirs - ours) if ours else [])
