@@ -5,16 +5,30 @@ import multiprocessing.connection
 import os
 import signal
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
+from pathlib import Path
 from typing import TypeVar
+
+import psutil
 
 Job = TypeVar("Job")
 Answer = TypeVar("Answer")
 
 _cleanups: list[Callable[[], None]] = []
+
+
+def usable_memory_gb() -> float:
+    """The free memory, or the limit of this SLURM job or container where that is lower."""
+    limits = [psutil.virtual_memory().available]
+    with suppress(OSError, ValueError):
+        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    per_core = int(os.getenv("SLURM_MEM_PER_CPU", 0)) * int(os.getenv("SLURM_CPUS_ON_NODE", 1))
+    if megabytes := int(os.getenv("SLURM_MEM_PER_NODE", per_core)):
+        limits.append(megabytes * 2**20)
+    return min(limits) / 2**30
 
 
 def on_abandon(cleanup: Callable[[], None]) -> None:
@@ -48,7 +62,7 @@ def _stop(worker: ProcessPoolExecutor) -> None:
 
 def run_jobs(
     function: Callable[[Job], Answer], jobs: Iterable[Job], workers: int
-) -> Iterator[tuple[Job, Future[Answer]]]:
+) -> Generator[tuple[Job, Future[Answer]], None, None]:
     """Yield each job with its finished future, as they end.
 
     Each worker is a pool of one, so a crash fails only that job's future, with

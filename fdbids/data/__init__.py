@@ -6,3 +6,4 @@ FOLDER = Path(__file__).parent
 TEMPLATE = FOLDER / "tpl-Colin27_desc-brain_T1w.nii.gz"
 ATLAS = FOLDER / "tpl-Colin27_atlas-AAL_dseg.nii.gz"
 ATLAS_NAMES = FOLDER / "atlas-AAL_dseg.tsv"
+FREESURFER_NAMES = FOLDER / "freesurfer_dseg.tsv"

@@ -116,4 +116,6 @@ def find_results(out_dir: Path, selection: Selection) -> list[Result]:
 def atlas_label(name_or_path: str) -> str:
     """What ``--atlas`` is called in file names: a file's atlas entity, else its name."""
     stem = Path(name_or_path).name.split(".")[0]
-    return re.sub("[^A-Za-z0-9]", "", entities_of(stem).get("atlas", stem)) or "custom"
+    entities = entities_of(stem)
+    name = entities["atlas"] + entities.get("desc", "") if "atlas" in entities else stem
+    return re.sub("[^A-Za-z0-9]", "", name) or "custom"

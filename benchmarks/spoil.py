@@ -1,0 +1,106 @@
+"""Ways to spoil a real scan, none of which may pass QC. Tests and benchmarks share them.
+
+Each takes a RAS nibabel image, stripped or not, and returns another.
+"""
+
+import nibabel as nib
+import numpy as np
+from scipy import fft, ndimage
+
+
+def _like(image, data, scale=(1, 1, 1)):
+    spoilt = nib.Nifti1Image(data.astype(np.float32), image.affine @ np.diag([*scale, 1]))
+    spoilt.header.set_xyzt_units("mm")
+    return spoilt
+
+
+def _tissue(image):
+    data = image.get_fdata(dtype=np.float32).copy()
+    bright = np.percentile(data[data > data.mean()], 95)
+    return data, ndimage.binary_fill_holes(data > 0.08 * bright), bright
+
+
+def half_erased(image):
+    data, inside, _ = _tissue(image)
+    data[: int(ndimage.center_of_mass(inside)[0])] = 0
+    return _like(image, data)
+
+
+def half_out_of_view(image):
+    data, inside, _ = _tissue(image)
+    return _like(image, data[:, : int(ndimage.center_of_mass(inside)[1])])
+
+
+def inverted(image):
+    data, inside, _ = _tissue(image)
+    return _like(image, (data.max() - data) * inside)
+
+
+def t2_like(image):
+    data, inside, bright = _tissue(image)
+    return _like(image, np.interp(data / bright, [0.2, 0.6, 0.95], [1, 0.5, 0.3]) * inside)
+
+
+def noise(image):
+    data, inside, _ = _tissue(image)
+    return _like(image, np.random.default_rng(0).uniform(0.2, 1, data.shape) * inside)
+
+
+def centimetres(image):
+    return _like(image, image.get_fdata(), (0.1, 0.1, 0.1))
+
+
+def voxels_too_large(image):
+    return _like(image, image.get_fdata(), (1.4, 1.4, 1.4))
+
+
+def voxels_too_small(image):
+    return _like(image, image.get_fdata(), (0.6, 0.6, 0.6))
+
+
+def thick_slices(image):
+    step = round(6 / image.header.get_zooms()[2])
+    data = ndimage.uniform_filter1d(image.get_fdata(dtype=np.float32), step, axis=2)
+    return _like(image, data[:, :, ::step], (1, 1, step))
+
+
+def ghost_copies(image):
+    """Periodic motion: copies of the head along the phase-encoding axis."""
+    data = image.get_fdata(dtype=np.float32)
+    shift = data.shape[1] // 5
+    return _like(image, data + 0.4 * (np.roll(data, shift, 1) + np.roll(data, -shift, 1)))
+
+
+def shaken(image):
+    """Random motion: the head lies some millimetres off for each phase-encoding line."""
+    spectrum = fft.fftn(image.get_fdata(dtype=np.float32))
+    shifts = np.random.default_rng(0).normal(0, 3, (3, spectrum.shape[1], 1))
+    x, y, z = map(fft.fftfreq, spectrum.shape, image.header.get_zooms()[:3])
+    phase = x[:, None, None] * shifts[0] + y[:, None] * shifts[1] + z * shifts[2]
+    return _like(image, np.abs(fft.ifftn(spectrum * np.exp(-2j * np.pi * phase))))
+
+
+def upside_down(image):
+    """The header lies about the axes, so the registration ends in a wrong place."""
+    return _like(image, image.get_fdata(dtype=np.float32)[::-1, :, ::-1])
+
+
+def back_to_front(image):
+    return _like(image, image.get_fdata(dtype=np.float32)[::-1, ::-1])
+
+
+FAULTS = [
+    half_erased,
+    half_out_of_view,
+    inverted,
+    t2_like,
+    noise,
+    centimetres,
+    voxels_too_large,
+    voxels_too_small,
+    thick_slices,
+    ghost_copies,
+    shaken,
+    upside_down,
+    back_to_front,
+]

@@ -1,0 +1,114 @@
+"""Finding the brain in a conformed head, and evening out its brightness."""
+
+import warnings
+from functools import cache
+from typing import Any
+
+import numpy as np
+import SimpleITK as sitk
+from scipy import ndimage
+
+from fdbids.anatomy.volume import Grid, Volume, resample, resample_mask
+from fdbids.errors import BadData
+from fdbids.fractal.boxcount import bounding_box
+
+# A larger mask holds more than brain, perhaps a face, and must not reach the outputs.
+MAX_BRAIN_ML = 2500
+_MIN_BRAIN_ML = 20
+_BACKGROUND = 0.01
+_SKULL_SHARE = 0.27  # brains measure 0.02 to 0.15, heads 0.30 to 0.63
+_BIAS_GRID_MM = 6
+_BIAS_ITERATIONS = 20
+
+
+def millilitres(mask: Volume) -> float:
+    return np.count_nonzero(mask.data) * mask.grid.voxel_volume / 1000
+
+
+def _largest_part(mask: np.ndarray) -> np.ndarray:
+    parts, _ = ndimage.label(mask)
+    return parts == np.bincount(parts[mask]).argmax()
+
+
+def solid(mask: np.ndarray) -> np.ndarray:
+    """The largest connected part of a mask, with its holes filled."""
+    result = np.zeros(mask.shape, bool)
+    if mask.any():
+        box = bounding_box(mask)
+        parts, _ = ndimage.label(np.pad(~_largest_part(mask[box]), 1, constant_values=True))
+        result[box] = (parts != parts[0, 0, 0])[1:-1, 1:-1, 1:-1]
+    return result
+
+
+def foreground(head: Volume) -> Volume:
+    """The brain mask of a scan that is already stripped."""
+    return head.with_data(solid(head.data > _BACKGROUND))
+
+
+def is_stripped(head: Volume) -> bool:
+    """Whether the foreground is as small as a brain, and lacks a skull's dark shell."""
+    step = np.maximum(1, np.rint(3 / head.grid.spacing)).astype(int)
+    coarse = Volume(
+        head.data[:: step[0], :: step[1], :: step[2]], head.affine @ np.diag([*step, 1])
+    )
+    mask = foreground(coarse)
+    if not 0 < millilitres(mask) <= MAX_BRAIN_ML:
+        return False
+    depth = ndimage.distance_transform_edt(np.pad(mask.data, 1), coarse.grid.spacing)
+    depth = depth[1:-1, 1:-1, 1:-1] / depth.max()
+    shell, core = coarse.data[(depth > 0.1) & (depth <= 0.2)], coarse.data[depth > 0.4]
+    return bool(
+        np.count_nonzero(shell < 0.35 * np.percentile(core, 75)) < _SKULL_SHARE * shell.size
+    )
+
+
+@cache
+def _deepbet() -> Any:
+    from deepbet.bet import BrainExtraction
+
+    with warnings.catch_warnings(action="ignore"):  # torch.jit.load is deprecated
+        return BrainExtraction(no_gpu=True)
+
+
+def extract_brain(head: Volume) -> Volume:
+    """deepbet's brain mask. It sees the head at about 1 mm, whatever the scan's voxels."""
+    spacing = max(1.0, np.ptp(head.grid.corners, axis=0).max() / 320)
+    seen = resample(head, Grid.around(head.grid.corners, np.eye(4), spacing, -spacing))
+    try:
+        probability = _deepbet().run_model(seen.data)
+    except (AssertionError, ValueError) as error:
+        raise BadData(
+            "No brain was found in it. Check that it is a T1w image of a head."
+        ) from error
+    return resample_mask(seen.with_data(solid(probability > 0.5)), head.grid)
+
+
+def _inverse_bias(brain: Volume) -> Volume:
+    """One over N4's field. It is smooth, so a coarse grid is enough to fit it."""
+    grid = Grid.around(brain.grid.corners, np.eye(4), _BIAS_GRID_MM, _BIAS_GRID_MM)
+    coarse = resample(brain, grid).data
+    tissue = coarse > 0.4 * np.median(coarse[coarse > 0])
+    n4 = sitk.N4BiasFieldCorrectionImageFilter()
+    n4.SetMaximumNumberOfIterations([_BIAS_ITERATIONS])
+    n4.SetConvergenceThreshold(0)
+    image = sitk.GetImageFromArray(coarse)
+    n4.Execute(image, sitk.GetImageFromArray(tissue.view(np.uint8)))
+    return Volume(np.exp(-sitk.GetArrayFromImage(n4.GetLogBiasFieldAsImage(image))), grid.affine)
+
+
+def normalised(brain: Volume) -> Volume:
+    """Scaled so that white matter is near 1."""
+    sample = brain.data[::2, ::2, ::2]
+    return brain.with_data(brain.data / np.float32(np.percentile(sample[sample > 0], 90)))
+
+
+def corrected_brain(head: Volume, mask: Volume) -> Volume:
+    """The brain's bounding box, free of bias: above 0 inside the mask, and 0 outside it."""
+    if not _MIN_BRAIN_ML <= (size := millilitres(mask)) <= MAX_BRAIN_ML:
+        raise BadData(
+            f"Its brain mask measures {size:,.0f} ml, which is no human brain. Check the voxel "
+            "sizes in its header and that it is a T1w image, or supply a mask with --derivatives."
+        )
+    box = bounding_box(mask.data)
+    brain = head.part(box).with_data(np.maximum(head.data[box], 1e-3) * (mask.data[box] != 0))
+    return normalised(brain.with_data(brain.data * resample(_inverse_bias(brain), brain.grid).data))

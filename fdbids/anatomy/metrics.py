@@ -1,0 +1,62 @@
+"""Measured things that tell a good result from a bad one. ``anatomy.qc`` judges them."""
+
+import numpy as np
+from nibabel.affines import apply_affine
+from scipy import ndimage
+
+from fdbids.anatomy.brain import millilitres
+from fdbids.anatomy.tissue import GREY, WHITE, classify
+from fdbids.anatomy.volume import Grid, Volume, resample, resample_mask, sample
+from fdbids.anatomy.warp import affine_fit, jacobian
+
+
+def dice(first: np.ndarray, second: np.ndarray) -> float:
+    """2 |A ∩ B| / (|A| + |B|)"""
+    both = np.count_nonzero(first) + np.count_nonzero(second)
+    return 2 * np.count_nonzero(first & second) / max(both, 1)
+
+
+def correlation(first: np.ndarray, second: np.ndarray) -> float:
+    """Pearson's r; 0 where one side is empty or constant."""
+    if len(first) < 2 or np.ptp(first) == 0 or np.ptp(second) == 0:
+        return 0.0
+    return float(np.corrcoef(first, second)[0, 1])
+
+
+def separation(bright: np.ndarray, dark: np.ndarray) -> float:
+    """(mean of bright - mean of dark) / root of the sum of their variances"""
+    if min(len(bright), len(dark)) < 2:
+        return 0.0
+    return float((bright.mean() - dark.mean()) / np.sqrt(bright.var() + dark.var() + 1e-12))
+
+
+def scan_metrics(brain: Volume) -> dict[str, float]:
+    return {"brain_volume_ml": millilitres(brain), "voxel_mm": float(brain.grid.spacing.max())}
+
+
+def registration_metrics(
+    brain: Volume, view: Grid, warp: Volume, template: Volume
+) -> dict[str, float]:
+    """How well the warp lays the template on the brain, judged on the warp's grid."""
+    points = warp.grid.points()
+    in_view = view.contains(points)
+    mask = resample_mask(brain, warp.grid).data
+    to_brain = affine_fit(warp, brain)
+    expected_mask = resample_mask(template, warp.grid.moved(np.linalg.inv(to_brain))).data
+    scales = np.linalg.svd(to_brain[:3, :3], compute_uv=False)
+    # The outline matches after any registration, so the inside alone is compared.
+    core = ndimage.binary_erosion(mask, iterations=2)
+    seen, expected = resample(brain, warp.grid).data[core], sample(template, warp.data[core])
+    tissue = classify(expected)
+    return {
+        "template_similarity": correlation(seen, expected),
+        "tissue_contrast": separation(seen[tissue == WHITE], seen[tissue == GREY]),
+        "mask_overlap": dice(mask, expected_mask & in_view),
+        "smallest_scale": float(scales.min()),
+        "largest_scale": float(scales.max()),
+        "scale_ratio": float(scales.max() / scales.min()),
+        "folded_share": float(np.mean(jacobian(warp)[mask] <= 0)),
+        "coverage": float(
+            view.contains(apply_affine(to_brain, template.occupied_points(3))).mean()
+        ),
+    }

@@ -1,0 +1,147 @@
+"""The participant level: plan, run, draw the pages, and say what happened."""
+
+import logging
+import sys
+from collections import Counter
+from collections.abc import Generator, Sequence
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+from tqdm import tqdm
+
+from fdbids.anatomy.reference import AAL
+from fdbids.cli.settings import Settings
+from fdbids.dataset.folders import check_input, check_outside_input, prepare_output
+from fdbids.dataset.publishing import describe_atlas
+from fdbids.dataset.results import find_results
+from fdbids.dataset.scans import find_scans
+from fdbids.errors import FdbidsError, MissingInput, NothingMatched
+from fdbids.processes import run_jobs
+from fdbids.reports.participant import page_is_current, write_participant_page
+from fdbids.reports.participant_methods import atlas_details, write_citation
+from fdbids.workflow.job import Job
+from fdbids.workflow.local import Outcome, as_failure, run_locally, scans_at_once
+from fdbids.workflow.planning import Choices, plan
+
+logger = logging.getLogger(__name__)
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def _list_plan(jobs: Sequence[Job], pending: Sequence[Job]) -> None:
+    states = dict.fromkeys((job.scan for job in jobs), "done")
+    for job in pending:
+        try:
+            job.require_inputs()
+            states[job.scan] = "run"
+        except MissingInput:
+            states[job.scan] = "absent"
+    for scan, state in states.items():
+        print(f"{state}\t{scan.relative}")
+    counts = Counter(states.values())
+    logger.info(
+        "%d would run, %d done, %d absent.", counts["run"], counts["done"], counts["absent"]
+    )
+    if counts["absent"]:
+        logger.info("Fetch absent content with `datalad get`.")
+
+
+def _outcomes(pending: Sequence[Job], settings: Settings) -> Generator[Outcome, None, None]:
+    workers = scans_at_once(settings.nprocs, settings.mem_gb)
+    return run_locally(pending, workers, settings.work_dir, settings.verbose)
+
+
+def _measure(pending: Sequence[Job], settings: Settings) -> dict[Job, FdbidsError]:
+    failures = {}
+    progress = tqdm(desc="Measuring", total=len(pending), unit="scan", smoothing=0)
+    with progress, closing(_outcomes(pending, settings)) as outcomes:
+        for job, error in outcomes:
+            if error:
+                failures[job] = error
+            if error or settings.verbose:
+                progress.write(f"{job.scan.src}: {'failed' if error else 'done'}", sys.stderr)
+            progress.update()
+    return failures
+
+
+def _draw_pages(out_dir: Path, people: Sequence[str], nprocs: int) -> list[FdbidsError]:
+    draw, failures = partial(write_participant_page, out_dir), []
+    with closing(run_jobs(draw, people, nprocs)) as finished:
+        for person, future in tqdm(finished, "Drawing", len(people), disable=len(people) < 2):
+            if error := future.exception():
+                failures.append(as_failure(error))
+                print(f"No page for {person}: {failures[-1]}", file=sys.stderr)
+    return failures
+
+
+def _redraw(settings: Settings) -> int:
+    people = sorted({r.participant_id for r in find_results(settings.out_dir, settings.selection)})
+    if not people:
+        raise NothingMatched(
+            f"{settings.out_dir} has no results to draw. Run without --reports-only."
+        )
+    failures = _draw_pages(settings.out_dir, people, settings.nprocs)
+    print(f"Drew {_count(len(people) - len(failures), 'page')} in {settings.out_dir}.")
+    return failures[0].exit_code if failures else 0
+
+
+def _summarise(jobs: Sequence[Job], tried: int, failures: dict[Job, FdbidsError]) -> None:
+    qc = {job.scan.src: job.result.sidecar["QC"] for job in jobs if job not in failures}
+    print(
+        f"{_count(len(jobs), 'scan')}: {tried - len(failures)} measured, "
+        f"{len(jobs) - tried} already done, {len(failures)} failed."
+    )
+    if qc:
+        statuses = Counter(verdict["Status"] for verdict in qc.values())
+        print("QC: " + ", ".join(f"{statuses[s]} {s}" for s in ("pass", "warn", "fail")) + ".")
+        for src, verdict in qc.items():
+            if verdict["Status"] != "pass":
+                print(f"  {verdict['Status']}  {src}: {verdict['Reasons'][0]}")
+        print(f"Results are in {jobs[0].out_dir}; sub-<label>.html shows each person's.")
+    sys.stdout.flush()
+    for job in filter(failures.__contains__, jobs):
+        message, path = str(failures[job]), str(job.scan.path)
+        print(
+            f"fdbids: error: {message if path in message else f'{path}: {message}'}",
+            file=sys.stderr,
+        )
+
+
+def _write_graph(job: Job) -> None:
+    from fdbids.workflow.execution import write_graph
+
+    write_graph(job.recipe, job.out_dir / "logs" / "graph.dot")
+
+
+def run(settings: Settings) -> int:
+    if settings.reports_only:
+        return _redraw(settings)
+    validate, out_dir = not settings.skip_bids_validation, settings.out_dir
+    check_input(settings.bids_dir, validate)
+    for role, folder in (("output", out_dir), ("work", settings.work_dir)):
+        if folder:
+            check_outside_input(folder, settings.bids_dir, role)
+    jobs = plan(find_scans(settings.bids_dir, settings.selection, validate), settings.part(Choices))
+    pending = [job for job in jobs if not job.is_done()]
+    if settings.dry_run:
+        _list_plan(jobs, pending)
+        return 0
+
+    prepare_output(out_dir, settings.bids_dir)
+    atlas = jobs[0].recipe.atlas
+    describe_atlas(out_dir, atlas.name, atlas.regions, atlas_details(atlas.name, atlas == AAL))
+    if settings.write_graph:
+        _write_graph(jobs[0])
+    failures = _measure(pending, settings) if pending else {}
+
+    finished = [job.result for job in jobs if job not in failures]
+    if finished:
+        write_citation(out_dir, (result.sidecar for result in finished))
+    stale = sorted({result.participant_id for result in finished if not page_is_current(result)})
+    errors = [failures[job] for job in jobs if job in failures]
+    errors += _draw_pages(out_dir, stale, settings.nprocs)
+    _summarise(jobs, len(pending), failures)
+    return errors[0].exit_code if errors else 0

@@ -1,0 +1,62 @@
+"""The pictures of one result. They come from stored images that hold the brain alone."""
+
+import io
+from typing import Any
+
+import nibabel as nib
+import numpy as np
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+from scipy import ndimage
+
+from fdbids.dataset.publishing import ENDINGS
+from fdbids.dataset.results import Result
+from fdbids.fractal.boxcount import BOX_SIZES, fit_dimension
+from fdbids.reports import slices
+from fdbids.reports.page import BLUE, VERMILION, data_uri
+
+
+def _load(result: Result, role: str) -> Any:
+    return nib.load(result.file(ENDINGS[role].format(atlas=result.atlas)))
+
+
+def _on_grid_of(image: Any, target: Any) -> np.ndarray:
+    matrix = np.linalg.inv(image.affine) @ target.affine
+    return ndimage.affine_transform(
+        image.get_fdata(dtype=np.float32), matrix, output_shape=target.shape, order=1
+    )
+
+
+def brain_pictures(result: Result) -> dict[str, str]:
+    preview, labels = _load(result, "preview"), _load(result, "aligned_labels")
+    brain = np.asarray(preview.dataobj)
+    pictures = {
+        "mask": slices.mosaic(brain, brain, slices.with_outline),
+        "regions": slices.mosaic(brain, np.asarray(labels.dataobj), slices.with_regions),
+    }
+    if result.sidecar["Method"]["Engine"] != "segmentation":
+        template = _on_grid_of(_load(result, "warped_template"), preview)
+        pictures["template"] = slices.mosaic(brain, template, slices.with_template_edges, True)
+    return pictures
+
+
+def box_count_plot(counts: dict[str, list[float]]) -> str:
+    """Every region's counts on log-log axes, with the lowest and highest FD picked out."""
+    figure = Figure((7.5, 3.4), dpi=110)
+    axes = figure.add_axes((0.09, 0.14, 0.5, 0.82))
+    lines = [np.column_stack([np.log2(BOX_SIZES), np.log10(row)]) for row in counts.values()]
+    axes.add_collection(LineCollection(lines, colors="0.75", linewidths=0.5))
+    slopes = {name: fit_dimension(BOX_SIZES, row).dimension for name, row in counts.items()}
+    for pick, colour, marker in ((max, BLUE, "o"), (min, VERMILION, "s")):
+        name = pick(slopes, key=slopes.__getitem__)
+        label = f"{'Highest' if pick is max else 'Lowest'} FD, {slopes[name]:.3f}:\n{name[:36]}"
+        axes.plot(
+            np.log2(BOX_SIZES), np.log10(counts[name]), color=colour, marker=marker, label=label
+        )
+    axes.set_xticks(np.log2(BOX_SIZES), map(str, BOX_SIZES))
+    axes.set(xlabel="Box side (mm, log scale)", ylabel="log10 of the mean box count")
+    for text in axes.legend(loc="upper left", bbox_to_anchor=(1.02, 1), frameon=False).get_texts():
+        text.set_parse_math(False)
+    content = io.BytesIO()
+    figure.savefig(content, format="png", metadata={"Software": None})
+    return data_uri(content.getvalue())

@@ -1,0 +1,43 @@
+"""The base of fdbids' Nipype interfaces."""
+
+from typing import Any
+
+from nipype.interfaces.base import (
+    BaseInterfaceInputSpec,
+    File,
+    SimpleInterface,
+    TraitedSpec,
+    traits,
+)
+
+
+def existing(description: str, mandatory: bool = True, **rules: Any) -> Any:
+    return File(exists=True, desc=description, mandatory=mandatory or None, **rules)
+
+
+def given(kind: type, description: str) -> Any:
+    return traits.Instance(kind, mandatory=True, desc=description)
+
+
+def inputs(**fields: Any) -> type:
+    return type(BaseInterfaceInputSpec)("Inputs", (BaseInterfaceInputSpec,), fields)
+
+
+def outputs(**fields: Any) -> type:
+    return type(TraitedSpec)("Outputs", (TraitedSpec,), fields)
+
+
+class Step(SimpleInterface):
+    """Calls ``compute`` with the inputs that are set, in the node's folder, for the outputs."""
+
+    compute: Any
+
+    def __init_subclass__(cls) -> None:
+        # Nipype pickles the specifications, which must therefore be found by name.
+        for name in ("input_spec", "output_spec"):
+            spec = getattr(cls, name)
+            spec.__module__, spec.__qualname__ = cls.__module__, f"{cls.__qualname__}.{name}"
+
+    def _run_interface(self, runtime: Any) -> Any:
+        self._results = self.compute(**self.inputs.get_traitsfree())
+        return runtime
