@@ -12,8 +12,8 @@ from fdbids.anatomy.warp import affine_fit, jacobian
 
 def dice(first: np.ndarray, second: np.ndarray) -> float:
     """2 |A ∩ B| / (|A| + |B|)"""
-    both = np.count_nonzero(first) + np.count_nonzero(second)
-    return 2 * np.count_nonzero(first & second) / max(both, 1)
+    both = int(np.count_nonzero(first) + np.count_nonzero(second))
+    return 2 * int(np.count_nonzero(first & second)) / max(both, 1)
 
 
 def correlation(first: np.ndarray, second: np.ndarray) -> float:

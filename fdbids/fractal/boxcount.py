@@ -97,5 +97,5 @@ def single_grid_dimension(mask: np.ndarray, box: tuple[slice, ...], shortest_sid
         )
         occupied = np.zeros([side // size + 2 for side in mask.shape], bool)
         occupied[boxes] = True
-        counts.append(np.count_nonzero(occupied))
+        counts.append(int(np.count_nonzero(occupied)))
     return fit_dimension(sizes, [*counts, len(voxels[0])]).dimension
