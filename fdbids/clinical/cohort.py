@@ -7,12 +7,14 @@ from pathlib import Path
 
 import pandas as pd
 
+from fdbids.clinical.outcome import read_outcome
+from fdbids.clinical.updrs import read_updrs
 from fdbids.dataset.cells import name_key
 from fdbids.dataset.joining import Column, JoinedTables
 from fdbids.dataset.people import Roster
 from fdbids.dataset.selection import Selection
 from fdbids.dataset.tables import did_you_mean, some
-from fdbids.errors import BadData
+from fdbids.errors import BadData, UsageError
 
 _STAND_INS = {"sex": "gender"}
 
@@ -30,6 +32,11 @@ class Cohort:
         self.ids: list[str] = joined.ids
         self.tables: dict[str, pd.DataFrame] = {}
         self.notes: list[str] = joined.notes
+
+    @property
+    def computed(self) -> list[str]:
+        """The columns that come from the medication and MDS-UPDRS tables."""
+        return list(self._computed)
 
     def _spelling(self, name: str) -> str | None:
         key = name_key(name.strip())
@@ -69,18 +76,34 @@ class Cohort:
 
     def missing_reason(self, participant_id: str, name: str) -> str:
         """Why a person has no value in a column."""
-        column = self._column(name)
-        return column.reasons.get(participant_id, f"no row in {column.origin}")
+        return self._column(name).reason(participant_id)
 
-    def add(self, name: str, column: Column) -> None:
-        """Add a computed column, which takes the place of a given one of that name."""
-        if self._joined.spelling(name):
+    def add(self, table_name: str, columns: Mapping[str, Column], notes: Iterable[str]) -> None:
+        """Add computed columns, which take the place of given ones, and a table that shows them."""
+        self._computed |= columns
+        self.notes += notes
+        self.notes += [
+            f"{name} was computed from {column.origin}; the column of that name in "
+            f"{self._joined.searched} was not used."
+            for name, column in columns.items()
+            if self._joined.spelling(name)
+        ]
+        people = sorted({name for c in columns.values() for name in (*c.values, *c.reasons)})
+        if strangers := sorted(set(people) - set(self._joined.ids)):
+            origin = next(iter(columns.values())).origin
             self.notes.append(
-                f"{name} was computed from {column.origin}; the column of that name in "
-                f"{self._joined.searched} was not used."
+                f"In {origin}, but not among the participants: {some(strangers, 50)}."
             )
-        self._computed[name] = column
-        self.ids = sorted({*self.ids, *column.values, *column.reasons})
+        self.ids = sorted({*self.ids, *people})
+        table = pd.DataFrame({name: self.column(name) for name in columns}).loc[people]
+        table["reason"] = [
+            "; ".join(
+                dict.fromkeys(c.reasons[person] for c in columns.values() if person in c.reasons)
+            )
+            or None
+            for person in people
+        ]
+        self.tables[table_name] = table.reset_index()
 
 
 def load_cohort(
@@ -102,6 +125,14 @@ def load_cohort(
     roster = Roster(selection, sessions or ())
     joined = JoinedTables(bids_dir, participants, roster, selection, sessions or {})
     cohort = Cohort(joined)
+    if drug_factors and not medications:
+        raise UsageError("--drug-factors has no effect without --medications. Give both.")
+    if medications:
+        columns, visits, notes = read_outcome(medications, drug_factors, roster, joined)
+        cohort.add("ledd", columns, notes)
+        cohort.tables["ledd_visits"] = visits
+    if updrs:
+        cohort.add("updrs", *read_updrs(updrs, roster))
     return cohort
 
 

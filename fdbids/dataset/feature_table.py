@@ -80,7 +80,7 @@ def _refuse_impossible_fd(table: Table, places: dict[str, int], values: pd.DataF
     if len(medians) and medians.between(1, 3).all() and (values.stack().between(1, 3)).mean() > 0.9:
         for row, column in np.argwhere(((values <= 0) | (values > 10)).to_numpy()):
             raise table.cell(table.rows[row], places[values.columns[column]]).refusal(
-                "cannot be a fractal dimension like the table's other values. Mend it, or write n/a."
+                "cannot be a fractal dimension like the other values. Mend it, or write n/a."
             )
 
 

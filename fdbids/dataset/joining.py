@@ -20,6 +20,9 @@ class Column:
     values: dict[str, Any] = field(default_factory=dict)  # by participant_id
     reasons: dict[str, str] = field(default_factory=dict)  # for those who have no value
 
+    def reason(self, person: str) -> str:
+        return self.reasons.get(person, f"no row in {self.origin}")
+
 
 class _Entry(NamedTuple):
     person: str
@@ -115,10 +118,14 @@ class JoinedTables:
             )
         return self._one_each(name, parsed)
 
-    def dates(self, name: str) -> Column:
-        entries = [entry for group in self._entries(name) for entry in group]
-        dates = read_dates([entry.cell for entry in entries])
-        return self._one_each(name, list(zip(entries, dates, strict=True)))
+    def dates(self, *names: str) -> list[Column]:
+        """Columns of dates, read together since one may show the order of day and month."""
+        columns = [[entry for group in self._entries(name) for entry in group] for name in names]
+        dates = iter(read_dates([entry.cell for entries in columns for entry in entries]))
+        return [
+            self._one_each(name, [(entry, next(dates)) for entry in entries])
+            for name, entries in zip(names, columns, strict=True)
+        ]
 
     def _one_each(self, name: str, parsed: Sequence[tuple[_Entry, Any]]) -> Column:
         files = (

@@ -108,7 +108,7 @@ class PeopleTable:
 
     @cached_property
     def _sidecar(self) -> dict[str, Any]:
-        entries = {}
+        entries: dict[str, Any] = {}
         for path in self.sidecar_files:
             if path.exists() or path.is_symlink():
                 text = decode(path, read_bytes(path))

@@ -68,8 +68,8 @@ class Table:
         place = self.find(*names)
         if place is None:
             raise BadData(
-                f"{self.source} has no column {names[0]!r}; it has {some(filter(None, self.header))}"
-                ". Add the column, or rename the one that holds it."
+                f"{self.source} has no column {names[0]!r}, only "
+                f"{some(filter(None, self.header))}. Add it, or rename the one that holds it."
             )
         return place
 

@@ -1,0 +1,147 @@
+"""MDS-UPDRS part III: totals OFF and ON medication, and the response to levodopa."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from fdbids.dataset.cells import Cell
+from fdbids.dataset.joining import Column
+from fdbids.dataset.people import PeopleTable, Roster
+from fdbids.dataset.tables import some
+from fdbids.errors import BadData
+
+_PARTS = {3: "abcde", 4: "ab", 5: "ab", 6: "ab", 7: "ab", 8: "ab", 15: "ab", 16: "ab", 17: "abcde"}
+ITEMS = tuple(f"3.{number}{part}" for number in range(1, 19) for part in _PARTS.get(number, [""]))
+# Rigidity and postural stability need the examiner's hands, so a video visit has neither.
+VIRTUAL_ITEMS = tuple(item for item in ITEMS if not re.fullmatch(r"3\.(3[a-e]|12)", item))
+STATES = ("off", "on")
+_ITEM = re.compile(r"(?<![0-9])3[._, -]([0-9]{1,2})(?:[._ ]?([a-e]))?(?![0-9a-z])")
+_STATE_WORD = re.compile(r"(?<![a-z])(off|on)(?![a-z])")
+_STATE = re.compile(r"(?:pre[ _-])?(?:meds?[ _-]?)?(off|on)(?:[ _-](?:meds?|medication|state))?\*?")
+_NOT_RATED = ("ur", "unable to rate")
+
+Scores = dict[str, float]  # by item; NaN where it was not rated
+
+
+def _item_in(label: str) -> str | None:
+    match = _ITEM.search(label.casefold())
+    return f"3.{int(match[1])}{match[2] or ''}" if match else None
+
+
+def _state_in(cell: Cell) -> str:
+    if match := _STATE.fullmatch(cell.text.casefold()):
+        return match[1]
+    raise cell.refusal("is not OFF or ON. Give the medication state of the examination.")
+
+
+def _score_columns(people: PeopleTable, by_item: bool) -> dict[int, tuple[str | None, str | None]]:
+    """The columns that hold scores, with the item and the state that each one's name tells."""
+    header = [name.casefold() for name in people.table.header]
+    if by_item:
+        states = {place: m[1] for place, name in enumerate(header) if (m := _STATE.fullmatch(name))}
+        if states:
+            return {place: (None, state) for place, state in states.items()}
+        return {people.table.require("score", "value", "rating"): (None, None)}
+    return {
+        place: (item, word[1] if (word := _STATE_WORD.search(name)) else None)
+        for place, name in enumerate(header)
+        if (item := _item_in(name))
+    }
+
+
+def _ratings(people: PeopleTable, roster: Roster) -> Iterator[tuple[str, str, str, Cell]]:
+    """Person, state, item and score, whether items and states run across or down."""
+    table = people.table
+    item_place = table.find("item")
+    columns = _score_columns(people, by_item=item_place is not None)
+    if not columns:
+        raise BadData(
+            f"{table.source} has no MDS-UPDRS III items. Name its columns item_3.1 to item_3.18, "
+            "or give a row for each item, with the columns item, off and on."
+        )
+    for person, row in people.rows_of(roster):
+        for place, (item, state) in columns.items():
+            label = table.cell(row, place)._replace(text=table.header[place])
+            if item_place is not None:
+                label = table.cell(row, item_place)
+                if label.text.casefold().startswith("total"):
+                    continue
+                item = _item_in(label.text)
+            if item not in ITEMS:
+                raise label.refusal(f"is not an item of part III. They are {', '.join(ITEMS)}.")
+            if state is None:
+                state_place = table.require("state", "medication_state", "med_state", "condition")
+                state = _state_in(table.cell(row, state_place))
+            yield person, state, item, table.cell(row, place)
+
+
+def _score(cell: Cell) -> float:
+    if cell.is_blank or cell.text.casefold() in _NOT_RATED:
+        return math.nan
+    if not re.fullmatch(r"[0-4]([.,]0*)?", cell.text):
+        raise cell.refusal("is not a score. Give 0, 1, 2, 3 or 4, or n/a if it was not rated.")
+    return float(cell.text[0])
+
+
+def _scores(person: str, state: str, cells: dict[str, list[Cell]]) -> Scores:
+    # A spreadsheet shows 3.10 as 3.1. Both are in every total, so which is which does not matter.
+    if len(cells["3.1"]) == 2 and not cells["3.10"]:
+        cells["3.10"] = [cells["3.1"].pop()]
+    for item in ITEMS:
+        if cells[item][1:]:
+            first, second = cells[item][:2]
+            raise second.refusal(
+                f"is a second score of item {item} for {person} {state.upper()}; the first is in "
+                f"row {first.row}. Keep one examination for each state: the one before surgery."
+            )
+    return {item: _score(cells[item][0]) if cells[item] else math.nan for item in ITEMS}
+
+
+def _total(
+    origin: str, exams: Mapping[str, dict[str, Scores]], state: str, items: tuple[str, ...]
+) -> Column:
+    column = Column(origin)
+    for person, states in exams.items():
+        unrated = [item for item in items if math.isnan(states.get(state, {}).get(item, math.nan))]
+        if len(unrated) == len(items):
+            column.reasons[person] = f"no {state.upper()} examination in {origin}"
+        elif unrated:
+            column.reasons[person] = f"no {state.upper()} score for item {some(unrated)}"
+        else:
+            column.values[person] = sum(states[state][item] for item in items)
+    return column
+
+
+def _response(off: Column, on: Column) -> Column:
+    response = Column(off.origin, reasons=on.reasons | off.reasons)
+    for person in off.values.keys() & on.values.keys():
+        if before := off.values[person]:
+            response.values[person] = 100 * (before - on.values[person]) / before
+        else:
+            response.reasons[person] = "the OFF total is 0"
+    return response
+
+
+def read_updrs(path: Path, roster: Roster) -> tuple[dict[str, Column], list[str]]:
+    """The totals and levodopa_response by name, and notes for the user."""
+    people = PeopleTable.read(path, roster)
+    if not people.ids:
+        raise BadData(f"{path} has no rows. Add each person's OFF and ON examination.")
+    cells: dict[tuple[str, str], dict[str, list[Cell]]] = defaultdict(lambda: defaultdict(list))
+    for person, state, item, cell in _ratings(people, roster):
+        cells[person, state][item].append(cell)
+    exams: dict[str, dict[str, Scores]] = defaultdict(dict)
+    for (person, state), items in cells.items():
+        exams[person][state] = _scores(person, state, items)
+    columns = {
+        f"updrs3_{state}{ending}": _total(path.name, exams, state, items)
+        for ending, items in (("", ITEMS), ("_virtual", VIRTUAL_ITEMS))
+        for state in STATES
+    }
+    response = _response(columns["updrs3_off_virtual"], columns["updrs3_on_virtual"])
+    notes = list(people.table.notes)
+    if worse := sorted(person for person, value in response.values.items() if value < 0):
+        notes.append(f"Worse ON than OFF in {path.name}; check for a swap: {some(worse)}.")
+    return columns | {"levodopa_response": response}, notes
