@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 from fdbids.data import ATLAS_NAMES
+from fdbids.dataset.folders import prepare_output
+from fdbids.dataset.results import FORMAT_VERSION, Result
 from fdbids.dataset.writing import write_json, write_tsv
 
 OUTCOME_REGIONS = (
@@ -88,3 +90,25 @@ def write_cohort(folder: Path, cohort: SimulatedCohort | None = None) -> None:
     write_json(folder / "dataset_description.json", description)
     write_tsv(folder / "participants.tsv", cohort.participants.reset_index())
     write_tsv(folder / "derivatives" / "fd.tsv", cohort.fd.reset_index())
+
+
+def write_results(out_dir: Path, bids_dir: Path, fd: pd.DataFrame, seed: int = 0) -> None:
+    """Stand in for the participant level, with a row of ``fd`` for each scan's ``<src>``.
+
+    Log volume follows FD closely, as it does in real scans.
+    """
+    prepare_output(out_dir, bids_dir)
+    volumes = np.exp(4 * fd + np.random.default_rng(seed).normal(0, 0.03, fd.shape))
+    method = {"Engine": "simulated", "Template": "none", "Atlas": "AAL", "Version": 1}
+    for src in fd.index:
+        result = Result(out_dir, src, "AAL")
+        measures = pd.DataFrame({"fd": fd.loc[src], "volume_mm3": volumes.loc[src]})
+        write_tsv(result.table_file, measures.rename_axis("name").reset_index())
+        sidecar = {
+            "FormatVersion": FORMAT_VERSION,
+            "Source": {"Path": f"{result.participant_id}/anat/{src}_T1w.nii.gz", "SHA256": ""},
+            "Method": method,
+            "QC": {"Status": "pass", "Reasons": [], "Metrics": {}},
+            "Outputs": {},
+        }
+        write_json(result.sidecar_file, sidecar)

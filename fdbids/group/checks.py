@@ -52,6 +52,16 @@ def check_not_among(column: pd.Series, predictors: pd.DataFrame, role: str, way_
             )
 
 
+def check_not_determined(
+    column: pd.Series, predictors: pd.DataFrame, role: str, way_out: str
+) -> None:
+    if determines(predictors, column):
+        raise BadData(
+            f"Together {some(predictors.columns)} give the {role} {column.name!r} exactly, so "
+            f"nothing is left to explain. {way_out}"
+        )
+
+
 def check_enough_people(people: int, predictors: pd.DataFrame, analysis: str, option: str) -> None:
     """For one regression on the predictors and a region."""
     needed = design_matrix(predictors).shape[1] + 5

@@ -28,8 +28,8 @@ class Nodes:
         return Encoder.fit(self.values, self.categorical)
 
     def inputs(self, values: np.ndarray) -> np.ndarray:
-        """Standardised features times their relative weights, and a column of ones."""
-        emphasis = (self.weights / self.weights.max())[self.encoder.source]
+        """The features, with their relative weights as variances, and a column of ones."""
+        emphasis = np.sqrt(self.weights / self.weights.max())[self.encoder.source]
         return np.column_stack([self.encoder.transform(values) * emphasis, np.ones(len(values))])
 
     @cached_property

@@ -55,18 +55,17 @@ class Study:
 
 
 def _people(sample: Sample, analysis: str, column: pd.Series, required: pd.DataFrame) -> pd.Index:
-    people = sample.having(analysis, pd.concat([column, required], axis=1).pipe(_unique_columns))
+    columns = pd.concat([column, required.drop(columns=column.name, errors="ignore")], axis=1)
+    people = sample.having(analysis, columns)
     checks.check_varies(column[people].to_frame(), "Name another column, or add people.")
     return people
-
-
-def _unique_columns(table: pd.DataFrame) -> pd.DataFrame:
-    return table.loc[:, ~table.columns.duplicated()]
 
 
 def _check_predictors(
     column: pd.Series, predictors: pd.DataFrame, site: str | None, role: str, way_out: str
 ) -> None:
+    if site == column.name:
+        raise UsageError(f"{site!r} is the {role}, and cannot also be the site. Change --site.")
     if site:
         checks.check_varies(predictors[[site]], "Leave out --site.")
     checks.check_varies(predictors, way_out)
@@ -74,7 +73,7 @@ def _check_predictors(
 
 
 def _confounded(predictors: pd.DataFrame, site: str | None, labels: pd.Series) -> bool:
-    return bool(site) and labels.groupby(predictors[site]).nunique().max() == 1
+    return bool(site and labels.groupby(predictors[site]).nunique().max() == 1)
 
 
 def _outcome(sample: Sample, plan: Plan, site: str | None) -> Question:
@@ -98,6 +97,8 @@ def _outcome(sample: Sample, plan: Plan, site: str | None) -> Question:
     _check_predictors(outcome, regions, None, "outcome", _OTHER_REGIONS)
     checks.check_outcome_size(task, checks.region_names(plan.regions, regions.columns))
     confounded = _confounded(clinical, site, labels)
+    if not confounded:
+        checks.check_not_determined(outcome, clinical, "outcome", _OTHER_PREDICTORS)
     return Question(str(column.name), classes, task, clinical, confounded, threshold)
 
 
@@ -120,11 +121,8 @@ def _comparison(sample: Sample, plan: Plan, site: str | None) -> Question:
     _check_predictors(labels, regions, None, "group", _OTHER_REGIONS)
     task = Task.from_frames("compare", labels, labels, covariates, regions)
     confounded = _confounded(covariates, site, labels)
-    if not confounded and checks.determines(covariates, labels):
-        raise BadData(
-            f"Together {some(covariates.columns)} give the group {column.name!r} exactly, so "
-            f"they cannot be told apart from it. {_OTHER_COVARIATES}"
-        )
+    if not confounded:
+        checks.check_not_determined(labels, covariates, "group", _OTHER_COVARIATES)
     shortfall = checks.class_shortfall(task, groups)
     return Question(str(column.name), groups, task, covariates, confounded, None, shortfall)
 
@@ -146,11 +144,9 @@ def _severity(sample: Sample, plan: Plan, site: str | None) -> Severity:
         )
         _check_predictors(column[people], covariates.loc[people], site, "score", _OTHER_COVARIATES)
         checks.check_varies(sample.regions.loc[people], _OTHER_REGIONS)
-        if checks.determines(covariates.loc[people], column[people]):
-            raise BadData(
-                f"Together {some(covariates.columns)} give the score {name!r} exactly, so "
-                f"nothing is left to explain. {_OTHER_COVARIATES}"
-            )
+        checks.check_not_determined(
+            column[people], covariates.loc[people], "score", _OTHER_COVARIATES
+        )
         scores.append(column[people])
     return Severity(scores, covariates)
 

@@ -37,7 +37,7 @@ def _question(question: Question, study: Study) -> dict[str, Any]:
         "ClassSizes": [int((~labels).sum()), int(labels.sum())],
         "Threshold": question.threshold,
         "Predictors": list(question.predictors),
-        "ConfoundedWithSite": bool(question.confounded),
+        "ConfoundedWithSite": question.confounded,
         "Classified": any(question is each for each in study.classified),
         "PaperNetworkOnDhg": runs_on_dhg(question.task),
     }

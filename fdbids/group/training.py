@@ -21,7 +21,7 @@ class Recipe:
     hidden: int = 16
     learning_rate: float = 0.01
     weight_decay: float = 0.01
-    self_weight: float = 1.0
+    self_weight: float = 3.0  # beside 1 for all features together
 
 
 @dataclass(frozen=True)

@@ -23,10 +23,10 @@ def _p(value: float) -> str:
 
 
 def _change(row: pd.Series) -> str:
-    return (
-        f"from {row['baseline_value']:.3f} to {row['value']:.3f} ({row['difference']:+.3f}, "
-        f"95% interval {row['ci_low']:+.3f} to {row['ci_high']:+.3f})"
-    )
+    size = f"{row['difference']:+.3f}, 95% interval {row['ci_low']:+.3f} to {row['ci_high']:+.3f}"
+    if abs(row["ci_low"]) + abs(row["ci_high"]) < 1e-9:  # no region entered; that is no certainty
+        size = "no change in any fold"
+    return f"from {row['baseline_value']:.3f} to {row['value']:.3f} ({size})"
 
 
 def _auc_changes(tables: Tables, task: str) -> str:
