@@ -156,12 +156,10 @@ class Formulary:
     def check_strength(self, cell: Cell, drug: Drug, milligrams: float) -> None:
         """Refuse a strength that only another form comes in, such as Rytary's as "levodopa"."""
         wording = wording_of(cell)
-        if drug.rule != "levodopa" and wording.forms & {"salt", "oral"}:
-            return
-        if milligrams not in drug.strengths:
-            for other in self.drugs.values():
-                if milligrams in other.strengths and other.is_named_by(wording):
-                    raise cell.refusal(f"of {milligrams:g} mg {_ambiguity([drug, other])}")
+        for other in self.drugs.values():
+            fits = milligrams in other.strengths - drug.strengths and wording.forms <= other.forms
+            if fits and other.is_named_by(wording):
+                raise cell.refusal(f"of {milligrams:g} mg {_ambiguity([drug, other])}")
 
 
 def _ambiguity(drugs: list[Drug]) -> str:

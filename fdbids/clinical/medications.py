@@ -10,7 +10,7 @@ from fdbids.clinical.drugs import Drug, Formulary, wording_of
 from fdbids.clinical.wording import read_count
 from fdbids.dataset.cells import Cell, is_number, read_dates, read_numbers
 from fdbids.dataset.people import PeopleTable, Roster
-from fdbids.dataset.tables import refuse_repeats
+from fdbids.dataset.tables import Table, refuse_repeats
 from fdbids.errors import BadData
 
 _COLUMNS = (
@@ -20,6 +20,9 @@ _COLUMNS = (
     ("units_per_dose", "units", "units_a_time", "units_per_time", "tablets", "# of tablets"),
     ("times_per_day", "times_a_day", "time_per_day", "times", "frequency"),
 )
+# Columns that change what the drug or the dose means, and so cannot be passed over.
+_FORM_COLUMNS = ("form", "formulation", "release", "route")
+_UNIT_COLUMNS = ("unit", "dose_unit")
 _NOTHING_TAKEN = ("none", "no medication", "no medications")
 _MOST_UNITS, _MOST_TIMES = 50, 24
 # Outside America these tablets are called by the sum of their ingredients; the levodopa in each.
@@ -61,6 +64,8 @@ def _unit_mg(name: Cell, dose: Cell, number: float, drug: Drug) -> float:
     sums = {total: mg for word in wording.name for total, mg in _SUMS.get(word, {}).items()}
     named = None
     if wording.strength:
+        if wording.name == {"sinemet"} and not wording.forms and set(wording.strength) == {50, 200}:
+            raise name.refusal("is a strength of Sinemet CR. Write CR or IR after the name.")
         named = _active_mg(name, wording.strength, drug)
         named = sums.get(named, named) if len(wording.strength) == 1 else named
     if dose.is_blank:
@@ -117,6 +122,25 @@ def _daily_mg(
     return daily
 
 
+def _is_taken(cells: tuple[Cell, ...], numbers: tuple[float, ...]) -> bool:
+    """For a drug whose dose does not count: a 0 anywhere says that it was stopped."""
+    counts = zip(cells[2:], numbers[1:], (False, True), strict=True)
+    return numbers[0] != 0 and all(_count(*count) for count in counts if not count[0].is_blank)
+
+
+def _followed_by(table: Table, cells: list[Cell], names: tuple[str, ...]) -> list[Cell]:
+    """A drug and its form, or a dose and its unit, as if they stood in one cell."""
+    for place in {table.find(name) for name in names}:
+        if place is not None:
+            cells = [
+                cell
+                if cell.is_blank or more.is_blank or more.text.casefold() == "mg"
+                else cell._replace(text=f"{cell.text} {more.text}")
+                for cell, more in zip(cells, table.column(place), strict=True)
+            ]
+    return cells
+
+
 def read_medications(path: Path, roster: Roster, formulary: Formulary) -> tuple[Visits, list[str]]:
     """Each person's prescriptions by the date of the visit, and notes for the user."""
     people = PeopleTable.read(path, roster)
@@ -124,6 +148,8 @@ def read_medications(path: Path, roster: Roster, formulary: Formulary) -> tuple[
     if not table.rows:
         raise BadData(f"{path} has no rows. Add one for each drug at each visit.")
     days, *columns = (table.column(table.require(*names)) for names in _COLUMNS)
+    columns[0] = _followed_by(table, columns[0], _FORM_COLUMNS)
+    columns[1] = _followed_by(table, columns[1], _UNIT_COLUMNS)
     numbers = zip(*map(_plain_numbers, columns[1:]), strict=True)
     rows = zip(people.ids, days, read_dates(days), zip(*columns, strict=True), numbers, strict=True)
     visits: Visits = defaultdict(dict)
@@ -143,7 +169,7 @@ def read_medications(path: Path, roster: Roster, formulary: Formulary) -> tuple[
         if drug.needs_dose:
             taken.append(Prescription(drug, _daily_mg(cells, amounts, drug, formulary), name))
             entered.append((tuple(row.cells), name))
-        elif 0 not in amounts:  # a dose of 0 says that the drug was stopped
+        elif drug.factor == 0 or _is_taken(cells, amounts):
             taken.append(Prescription(drug, 0.0, name))
     refuse_repeats(entered, "If both are meant, add up their times a day in one row.")
     return visits, table.notes

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from fdbids.dataset.cells import Cell
+from fdbids.dataset.cells import Cell, is_number, read_numbers
 from fdbids.dataset.joining import Column
 from fdbids.dataset.people import PeopleTable, Roster
 from fdbids.dataset.tables import some
@@ -80,9 +80,9 @@ def _ratings(people: PeopleTable, roster: Roster) -> Iterator[tuple[str, str, st
 def _score(cell: Cell) -> float:
     if cell.is_blank or cell.text.casefold() in _NOT_RATED:
         return math.nan
-    if not re.fullmatch(r"[0-4]([.,]0*)?", cell.text):
+    if not is_number(cell.text) or (score := read_numbers([cell])[0]) not in range(5):
         raise cell.refusal("is not a score. Give 0, 1, 2, 3 or 4, or n/a if it was not rated.")
-    return float(cell.text[0])
+    return score
 
 
 def _scores(person: str, state: str, cells: dict[str, list[Cell]]) -> Scores:
@@ -127,14 +127,19 @@ def _response(off: Column, on: Column) -> Column:
 def read_updrs(path: Path, roster: Roster) -> tuple[dict[str, Column], list[str]]:
     """The totals and levodopa_response by name, and notes for the user."""
     people = PeopleTable.read(path, roster)
-    if not people.ids:
-        raise BadData(f"{path} has no rows. Add each person's OFF and ON examination.")
+    if not people.rows_of(roster):
+        raise BadData(f"{path} has no rows for these people. Add their OFF and ON examinations.")
     cells: dict[tuple[str, str], dict[str, list[Cell]]] = defaultdict(lambda: defaultdict(list))
     for person, state, item, cell in _ratings(people, roster):
         cells[person, state][item].append(cell)
     exams: dict[str, dict[str, Scores]] = defaultdict(dict)
     for (person, state), items in cells.items():
         exams[person][state] = _scores(person, state, items)
+    if absent := [item for item in VIRTUAL_ITEMS if not any(c[item] for c in cells.values())]:
+        raise BadData(
+            f"{path} has no item {some(absent)} for anyone, and a missing item is not a zero. "
+            "Add it, or mend its name. A spreadsheet may have turned 3.10 into 3.1."
+        )
     columns = {
         f"updrs3_{state}{ending}": _total(path.name, exams, state, items)
         for ending, items in (("", ITEMS), ("_virtual", VIRTUAL_ITEMS))

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from dataclasses import dataclass
+from functools import lru_cache
 
 # A word that is in none of these lists is part of the name, so that an unknown one is refused.
 _FORMS = {
@@ -52,6 +53,7 @@ def _milligrams(strength: str) -> tuple[float, ...]:
     return tuple(float(n.replace(",", ".")) * _MILLIGRAMS[u or shared_unit] for n, u in amounts)
 
 
+@lru_cache(maxsize=4096)
 def read_wording(text: str) -> Wording:
     """Take "Sinemet CR 50/200" apart. A ValueError completes a sentence about the text."""
     text = unicodedata.normalize("NFKC", re.sub("[®™]", " ", text)).casefold()

@@ -65,8 +65,8 @@ class Cell(NamedTuple):
 
 
 def name_key(name: str) -> str:
-    """What is left of a name once letter case and the spelling of its gaps are set aside."""
-    return re.sub(r"(?<=\w)[\s_-]+(?=[\w(])", "_", name.casefold())
+    """What is left of a name without letter case, a full stop, and the spelling of its gaps."""
+    return re.sub(r"(?<=\w)[\s_-]+(?=[\w(])", "_", name.casefold()).rstrip(".:")
 
 
 def _bare(text: str) -> str:

@@ -23,6 +23,8 @@ MAX_CELLS = 3_000_000
 DELIMITERS = "\t;,|"
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252"]
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200c\u200d\u200e\u200f\u2060\u00ad\x1a"))
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
+_PLAIN_FORMS = _INVISIBLE | _FULL_WIDTH
 _FORMULA_GUARD = re.compile(r"^'(?=[=+\-@\d])")
 _SAVE_AS = "Save it as .xlsx, .csv or .tsv."
 
@@ -43,7 +45,7 @@ def tidy(cell: str) -> str:
         cell = unicodedata.normalize("NFC", cell)
     elif cell.isprintable() and " " not in cell and "'" not in cell:
         return cell
-    return _FORMULA_GUARD.sub("", " ".join(cell.translate(_INVISIBLE).split()))
+    return _FORMULA_GUARD.sub("", " ".join(cell.translate(_PLAIN_FORMS).split()))
 
 
 def check_size(path: Path, count: int, limit: int, what: str) -> None:

@@ -138,27 +138,38 @@ def _from_text(path: Path, content: bytes, keys: Sequence[str]) -> tuple[Table, 
     return table, header.number
 
 
-def _is_remark(row: Row, key_place: int) -> bool:
-    """A comment, a footnote or a row of totals."""
-    first, *others = filter(None, row.cells)
-    key = row.cells[key_place] if key_place < len(row.cells) else ""
-    return bool(
-        name_key(key or first).strip(":") in _SUMMARIES
-        or _COMMENT.match(row.cells[0])
-        or (not others and _PROSE.match(first))
-    )
+def _without_remarks(table: Table, rows: list[Row], key_place: int) -> list[Row]:
+    """Drop comments, rows of totals, and footnotes below the table, each with a note."""
+    kept: list[Row] = []
+    for row in reversed(rows):
+        first, *others = filter(None, row.cells)
+        key = row.cells[key_place] if key_place < len(row.cells) else ""
+        is_footnote = not kept and not others and _PROSE.match(row.cells[0])
+        if is_footnote or _COMMENT.match(row.cells[0]) or name_key(key or first) in _SUMMARIES:
+            note = f"{table.source}, row {row.number} is a remark or a summary, and was not read."
+            table.notes.insert(0, note)
+        else:
+            kept.append(row)
+    return kept[::-1]
 
 
-def _fit(row: Row, table: Table) -> None:
-    """Make a row as wide as the header. Cells that may have slid sideways are refused."""
-    width, cells = len(table.header), row.cells
-    if any(cells[width:]) or any(table.header[len(cells) :]):
-        raise BadData(
-            f"{table.source}, row {row.number} has {len(cells)} cells, but the header has {width}. "
-            "Write n/a for a missing value, and put quotation marks around a cell that holds "
-            f"{table.delimiter!r}."
-        )
-    cells[:] = cells[:width] + [""] * (width - len(cells))
+def _fit(table: Table, rows: list[Row]) -> None:
+    """Make the rows as wide as the header. Cells that may have slid sideways are refused."""
+    width = len(table.header)
+    last = max(place for place, name in enumerate(table.header) if name)
+    # Where the last column can be empty, one more empty cell may be that one, pushed along.
+    may_slide = any(len(row.cells) == width and not row.cells[last] for row in rows)
+    for row in rows:
+        cells = row.cells
+        if len(cells) <= last or any(cells[width:]) or (may_slide and len(cells) > width):
+            raise BadData(
+                f"{table.source}, row {row.number} has {len(cells)} cells, but the header has "
+                f"{width}. Write n/a for a missing value, and put quotation marks around a cell "
+                f"that holds {table.delimiter!r}."
+            )
+    sheets.check_size(Path(table.source), width * len(rows), sheets.MAX_CELLS, "cells")
+    for row in rows:
+        row.cells[:] = row.cells[:width] + [""] * (width - len(row.cells))
 
 
 def read_table(path: Path, keys: Sequence[str]) -> Table:
@@ -166,18 +177,14 @@ def read_table(path: Path, keys: Sequence[str]) -> Table:
     content = sheets.read_bytes(path)
     read = _from_workbook if content.startswith(b"PK\x03\x04") else _from_text
     table, header_number = read(path, content, keys)
-    table.header = list(table.header)
     sheets.check_size(path, sum(map(bool, table.header)), sheets.MAX_COLUMNS, "columns")
     names = list(map(name_key, table.header))
     key_place = next(names.index(key) for key in map(name_key, keys) if key in names)
-    below, table.rows = [row for row in table.rows if row.number > header_number], []
-    for row in below:
-        if _is_remark(row, key_place):
-            table.notes.append(
-                f"{table.source}, row {row.number} is a remark or a summary, and was not read."
-            )
-            continue
-        _fit(row, table)
+    rows = [row for row in table.rows if row.number > header_number]
+    rows = _without_remarks(table, rows, key_place)
+    _fit(table, rows)
+    table.rows = []
+    for row in rows:  # tables that were pasted together repeat their header
         if name_key(row.cells[key_place]) != names[key_place]:
             table.rows.append(row)
         elif list(map(name_key, row.cells)) != names:
