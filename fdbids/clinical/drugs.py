@@ -11,6 +11,7 @@ from fdbids.dataset.tables import did_you_mean, read_table, refuse_repeats
 
 FACTORS = data.FOLDER / "drug_factors.tsv"
 RULES = ("levodopa", "per_mg", "fixed", "comt", "adjunct")
+OWN_FACTORS = "Levodopa equivalents from"  # begins the note that the methods text repeats
 _PLAIN = "plain"  # among a drug's forms: its name needs no word for the form
 
 
@@ -113,7 +114,7 @@ class Formulary:
                     raise cell.refusal(f"already stands for {self._added[key]}. Remove one.")
         refuse_repeats(claims, "List each drug once.")
         given = ", ".join(f"{name} {self.drugs[name].factor:g}" for name, _ in sorted(claims))
-        self.notes += [*table.notes, f"Levodopa equivalents from {path.name}: {given or 'none'}."]
+        self.notes += [*table.notes, f"{OWN_FACTORS} {path.name}: {given or 'none'}."]
 
     def _as_given(self, label: Cell, factor: float, rule: Cell) -> Drug:
         """A known drug keeps its other names and its rule; only a new one needs a rule."""

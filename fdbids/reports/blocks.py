@@ -1,0 +1,79 @@
+"""The parts of a report: sections of sentences, tables and figures."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from fdbids.reports.page import number
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MODEL_NAMES = {"hgnn": "Hypergraph network", "logistic": "Logistic regression", "linear": "Linear"}
+
+
+class Entry(NamedTuple):
+    """A cell of a table."""
+
+    text: str
+    value: float | None = None  # of a number, to sort by
+    link: str | None = None
+
+
+@dataclass(frozen=True)
+class Listing:
+    caption: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[Entry]]
+    marks: Sequence[str] = ()  # for each row: warn, fail or anything else
+    sortable: bool = False
+
+    @classmethod
+    def of(
+        cls, caption: str, header: Sequence[str], rows: Iterable[Iterable[Any]], **details: Any
+    ) -> "Listing":
+        entries = [[c if isinstance(c, Entry) else _entry(c) for c in row] for row in rows]
+        return cls(caption, header, entries, **details)
+
+    def holds_numbers(self, column: int) -> bool:
+        return any(row[column].value is not None for row in self.rows)
+
+
+@dataclass(frozen=True)
+class Chart:
+    name: str  # of its files in figures/
+    caption: str
+    figure: "Figure"
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: list[str | Listing | Chart] = field(default_factory=list)
+
+
+def _entry(value: Any) -> Entry:
+    if isinstance(value, str):
+        return Entry(value)
+    return Entry("") if value is None else shown(value, ".0f")
+
+
+def shown(value: float, style: str = ".3f") -> Entry:
+    return Entry(number(value, style).replace("-", "−"), float(value))
+
+
+def p_value(value: float) -> Entry:
+    return Entry("< 0.001", value) if value < 0.001 else shown(value)
+
+
+def interval(value: float, low: float, high: float, style: str = ".3f") -> Entry:
+    """An estimate, with its interval if it has one."""
+    texts = [shown(each, style).text for each in (value, low, high)]
+    return Entry(texts[0] if math.isnan(low) else "{} ({} to {})".format(*texts), value)
+
+
+def feature_set(name: str, measure: str) -> str:
+    """clinical+fd as a reader would have it."""
+    text = " + ".join(measure if part == "fd" else part for part in name.split("+"))
+    return text if name == "fd" else text.replace("clinical", "Clinical", 1)

@@ -1,0 +1,106 @@
+"""The look of the group report's figures, and their files."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from string import ascii_uppercase
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from fdbids.reports.blocks import Chart
+from fdbids.reports.page import BLUE, GREEN, GREY, ORANGE, PURPLE, SKY, VERMILION, data_uri
+
+WIDTH = 7.1  # inches: the 180 mm of a journal's two columns
+ROW = 0.17  # inches for each named row
+_DPI = 300
+_LONGEST_NAME = 32
+_STYLE = {
+    "font.size": 8,
+    "axes.titlesize": 8,
+    "axes.titlelocation": "left",
+    "legend.fontsize": 7,
+    "legend.frameon": False,
+    "xtick.labelsize": 7,
+    "ytick.labelsize": 7,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.formatter.useoffset": False,
+    "lines.linewidth": 1.2,
+    "lines.markersize": 3.5,
+    "text.parse_math": False,  # a column may be called $x$
+    "pdf.fonttype": 42,  # text stays text, as journals ask
+}
+# Colour is never the only difference between two series.
+SERIES = tuple(
+    {"color": colour, "marker": marker, "linestyle": dashes}
+    for colour, marker, dashes in zip(
+        (GREY, BLUE, ORANGE, GREEN, VERMILION, PURPLE, SKY),
+        "os^DvPX",
+        ("--", "-", ":", "-.", "-", "--", ":"),
+        strict=True,
+    )
+)
+FEATURE_SERIES = dict(
+    zip(("clinical", "clinical+fd", "clinical+volume", "fd"), SERIES, strict=False)
+)
+GUIDE: dict[str, Any] = {"color": "0.6", "linewidth": 0.6, "zorder": 0}
+
+
+@contextmanager
+def chart_style() -> Iterator[None]:
+    """Our style alone, whatever the user's matplotlibrc says."""
+    with mpl.rc_context(), warnings.catch_warnings():
+        mpl.rcdefaults()
+        mpl.rcParams.update(_STYLE)  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        yield
+
+
+def short(name: str) -> str:
+    """A name that fits beside an axis. Its end is kept, since that tells left from right."""
+    name = name.replace("<=", "≤")
+    half = _LONGEST_NAME // 2
+    return name if len(name) <= _LONGEST_NAME else f"{name[: half - 1]}…{name[-half:]}"
+
+
+def panels(
+    titles: Sequence[str], height: float, columns: int = 0, **grid: Any
+) -> tuple[Figure, list[Axes]]:
+    """A figure with a lettered panel for each title."""
+    columns = columns or len(titles)
+    figure = Figure((WIDTH if len(titles) > 1 else WIDTH * 0.6, height), layout="constrained")
+    axes = list(figure.subplots(-(-len(titles) // columns), columns, squeeze=False, **grid).flat)
+    for spare in axes[len(titles) :]:
+        spare.remove()
+    for letter, title, panel in zip(ascii_uppercase, titles, axes, strict=False):
+        panel.set_title(f"{letter}  {title}" if len(titles) > 1 else title, fontweight="bold")
+    return figure, axes[: len(titles)]
+
+
+def name_rows(axes: Axes, names: Sequence[str]) -> None:
+    """Label the rows 0, 1, ... from the top."""
+    axes.set_yticks(range(len(names)), [short(name) for name in names])
+    axes.set_ylim(len(names) - 0.4, -0.6)
+    axes.tick_params(axis="y", length=0)
+
+
+def forest(axes: Axes, values: Any, lows: Any, highs: Any, significant: Any) -> None:
+    """Estimates with their intervals, a row each; filled where they are significant."""
+    rows = range(len(values))
+    axes.hlines(rows, lows, highs, color=BLUE)
+    faces = [BLUE if mark else "white" for mark in significant]
+    axes.scatter(values, rows, s=20, facecolors=faces, edgecolors=BLUE, zorder=3)
+    axes.axvline(0, **GUIDE)
+
+
+def save_chart(chart: Chart, folder: Path) -> str:
+    """Write a PNG and a PDF, and give the PNG as a data URI."""
+    png = folder / f"{chart.name}.png"
+    chart.figure.savefig(png, dpi=_DPI, metadata={"Software": None})
+    chart.figure.set_layout_engine("none")  # the layout is done, and it is the costly part
+    chart.figure.savefig(png.with_suffix(".pdf"), dpi=_DPI, metadata={"CreationDate": None})
+    return data_uri(png.read_bytes())

@@ -1,0 +1,96 @@
+"""The group report on the measure and the assumptions: volume, repeatability and normality."""
+
+import numpy as np
+from matplotlib.collections import LineCollection
+from matplotlib.ticker import LogLocator
+
+from fdbids.reports.blocks import Chart, Section, feature_set, p_value
+from fdbids.reports.charts import FEATURE_SERIES, GUIDE, panels, short
+from fdbids.reports.outputs import GroupOutputs
+from fdbids.reports.page import BLUE
+
+_MOST_PANELS = 9
+_FEWEST_PEOPLE = 5  # for a correlation
+
+
+def _volume_chart(outputs: GroupOutputs) -> Chart:
+    values, volumes = outputs.by_person("features"), outputs.by_person("volumes")
+    volumes = volumes.where(volumes > 0)
+    values = values[volumes.columns]
+    varying = (values.nunique() > 1) & (volumes.nunique() > 1) & (values.count() >= _FEWEST_PEOPLE)
+    correlations = values.loc[:, varying].corrwith(np.log(volumes.loc[:, varying])).dropna()
+    titles = ["Across regions", "Across people, within each region"]
+    figure, axes = panels(titles[: 1 + bool(len(correlations))], 2.6)
+    axes[0].scatter(volumes.mean() / 1000, values.mean(), s=9, color=BLUE, alpha=0.7, linewidths=0)
+    axes[0].set(xscale="log", xlabel="Mean volume (ml)", ylabel=f"Mean {outputs.measure}")
+    axes[0].xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axes[0].xaxis.set_major_formatter("{x:g}")
+    axes[0].xaxis.set_minor_formatter("")
+    caption = f"{outputs.measure} against volume. A dot is a region's mean over the people."
+    if len(correlations):
+        axes[1].hist(correlations, 40, (min(correlations.min(), 0), 1), color=BLUE)
+        axes[1].set(xlabel=f"Correlation of {outputs.measure} with log volume", ylabel="Regions")
+        axes[1].yaxis.get_major_locator().set_params(integer=True)
+        caption += (
+            f" Within a region the median correlation is {correlations.median():.2f}; the nearer "
+            f"to 1, the less {outputs.measure} can say that volume does not."
+        )
+    return Chart("fd_volume", caption, figure)
+
+
+def _reliability_chart(outputs: GroupOutputs) -> Chart:
+    table = outputs["reliability"].dropna(subset="icc")
+    figure, (axes,) = panels(["Repeatability"], 2.3)
+    axes.hist(table["icc"], 40, (min(table["icc"].min(), 0), 1), color=BLUE)
+    axes.set(xlabel=f"ICC of {outputs.measure}", ylabel="Regions")
+    axes.yaxis.get_major_locator().set_params(integer=True)
+    caption = (
+        f"Intraclass correlations from {table['n_repeated'].max()} people with repeated scans."
+    )
+    return Chart("reliability", f"{caption} Each region's is in reliability.tsv.", figure)
+
+
+def _qq_chart(outputs: GroupOutputs) -> Chart:
+    analyses = list(outputs["qq"].groupby(["analysis", "column"], sort=False))[:_MOST_PANELS]
+    titles = [short(f"{analysis.capitalize()}: {column}") for (analysis, column), _ in analyses]
+    figure, axes = panels(titles, 2.4 * -(-len(titles) // 3), min(len(titles), 3))
+    findings = []
+    for ((analysis, column), points), panel in zip(analyses, axes, strict=True):
+        tests = outputs.rows("normality", analysis=analysis, column=column).dropna(subset="p")
+        by_name = points.groupby("name", sort=False)[["theoretical", "observed"]]
+        if analysis == "outcome":
+            for name, line in by_name:
+                style = FEATURE_SERIES[name] | {
+                    "linestyle": "",
+                    "markersize": 2.5,
+                    "fillstyle": "none",
+                }
+                panel.plot(*line.to_numpy().T, **style, label=feature_set(name, outputs.measure))
+            panel.legend(loc="upper left", handletextpad=0)
+            said = " and ".join(p_value(p).text for p in tests["p"])
+            findings.append(f"{column}, the study's two OLS models: p {said}")
+        else:
+            lines = [line.to_numpy() for _, line in by_name]
+            opacity = float(np.clip(3 / np.sqrt(len(lines)), 0.1, 1))
+            panel.add_collection(LineCollection(lines, color=BLUE, linewidths=0.4, alpha=opacity))
+            panel.autoscale_view()
+            failed = (tests["p"] < outputs.significance).sum()
+            findings.append(
+                f"{column}, a line for each region: p < {outputs.significance} in {failed} of "
+                f"{len(tests)}"
+            )
+        panel.axline((0, 0), slope=1, **GUIDE | {"color": "black", "zorder": 3})
+        panel.set(xlabel="Normal quantile", ylabel="Standardised residual")
+    caption = "Q-Q plots of the residuals; normal ones follow the line. Anderson-Darling tests: "
+    return Chart("qq", f"{caption}{'; '.join(findings)}.", figure)
+
+
+def checks(outputs: GroupOutputs) -> Section:
+    section = Section("The measure and the assumptions")
+    if len(outputs["volumes"]):
+        section.blocks.append(_volume_chart(outputs))
+    if len(outputs["reliability"]) and outputs["reliability"]["icc"].notna().any():
+        section.blocks.append(_reliability_chart(outputs))
+    if len(outputs["qq"]):
+        section.blocks.append(_qq_chart(outputs))
+    return section

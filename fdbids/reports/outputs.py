@@ -1,0 +1,103 @@
+"""What a group or predict run wrote. The pages are drawn from this and nothing else."""
+
+import json
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from fdbids.dataset.sheets import tidy
+from fdbids.errors import BadData, MissingInput
+
+# A region, a site or a group may well be called 1 or NA.
+_TEXT_COLUMNS = (
+    *("participant_id", "src", "session", "name", "score", "column", "level", "site"),
+    *("group_a", "group_b", "reason", "reasons", "used_as"),
+)
+
+
+def measure_name(provenance: dict[str, Any]) -> str:
+    return "FD" if provenance["Measure"] in ("fd", "unknown") else provenance["Measure"]
+
+
+class Outputs:
+    """``outputs["qc"]`` is the folder's qc.tsv, and an empty frame if there is none."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._tables: dict[str, pd.DataFrame] = {}
+        path = folder / "summary.json"
+        try:
+            self.summary: dict[str, Any] = json.loads(path.read_bytes())
+            version = self.summary["FormatVersion"]
+        except OSError as error:
+            raise MissingInput(
+                f"{path}: {error.strerror}. Run this level without --reports-only first."
+            ) from error
+        except (ValueError, KeyError, TypeError) as error:
+            raise BadData(f"{path} is damaged ({error!r}). Run this level again.") from error
+        if version != 1:
+            raise BadData(
+                f"{path} has format {version}, which this fdbids cannot read. Upgrade it."
+            )
+
+    def read(self, name: str, as_text: bool = False) -> pd.DataFrame:
+        path = self.folder / f"{name}.tsv"
+        if not path.exists():
+            return pd.DataFrame()
+        kinds = str if as_text else dict.fromkeys(_TEXT_COLUMNS, str)
+        try:
+            table = pd.read_csv(path, sep="\t", dtype=kinds, na_values="n/a", keep_default_na=False)
+        except ValueError as error:
+            raise BadData(f"{path} is damaged ({error}). Run this level again.") from error
+        for column in table.select_dtypes(exclude=["number", "bool"]):
+            table[column] = table[column].map(lambda v: tidy(v) if isinstance(v, str) else v)
+        return table.rename(columns=tidy)
+
+    def __getitem__(self, name: str) -> pd.DataFrame:
+        if name not in self._tables:
+            self._tables[name] = self.read(name)
+        return self._tables[name]
+
+    def rows(self, table: str, **equal: Any) -> pd.DataFrame:
+        """The rows of a table whose columns have these values."""
+        rows = self[table]
+        for column, value in equal.items() if len(rows) else ():
+            rows = rows[rows[column] == value]
+        return rows
+
+
+class GroupOutputs(Outputs):
+    def __init__(self, group_dir: Path, out_dir: Path) -> None:
+        super().__init__(group_dir)
+        self.out_dir = out_dir
+        self.provenance: dict[str, Any] = self.summary["Provenance"]
+        self.significance: float = self.summary["Settings"]["Significance"]
+        self.measure = measure_name(self.provenance)
+
+    def by_person(self, table: str) -> pd.DataFrame:
+        return self[table].set_index("participant_id").astype(float)
+
+    @cached_property
+    def clinical(self) -> pd.DataFrame:
+        """As text, since a column of codes is only known to be one from its use."""
+        return self.read("clinical", as_text=True).set_index("participant_id")
+
+    def question(self, task: str) -> dict[str, Any]:
+        return self.summary[task.capitalize()]
+
+    def classes(self, task: str) -> pd.Series:
+        """The name of the class of each person in the task ``outcome`` or ``compare``."""
+        question = self.question(task)
+        people = self.rows("people", analysis=task, included=True)["participant_id"]
+        values = self.clinical.loc[people, question["Column"]]
+        if question["Threshold"] is not None:
+            is_above = values.astype(float) > question["Threshold"]
+            return is_above.map(dict(zip((False, True), question["Classes"], strict=True)))
+        return values if task == "compare" else f"{question['Column']} = " + values
+
+    def page_of(self, participant_id: str) -> str | None:
+        """The link from group/ to a person's page, where there is one."""
+        name = f"{participant_id}.html"
+        return f"../{name}" if (self.out_dir / name).is_file() else None
