@@ -14,7 +14,7 @@ from typing import Any
 from nipype import Merge, Node, Workflow
 
 from fdbids import __version__, errors
-from fdbids.anatomy.reference import COLIN27
+from fdbids.anatomy.fsl_install import find_fsl
 from fdbids.dataset.publishing import publish
 from fdbids.dataset.writing import lock, write_text
 from fdbids.workflow.job import Job, Recipe
@@ -43,11 +43,16 @@ def _set_log_level(verbose: int) -> None:
 def build(recipe: Recipe) -> Workflow:
     return init_fd_wf(
         engine=recipe.engine,
-        template=recipe.template or COLIN27,
+        template=recipe.template,
         atlas=recipe.atlas,
         skull_strip=recipe.skull_strip,
         seed=recipe.seed,
     )
+
+
+def _software(recipe: Recipe) -> dict[str, str]:
+    fsl = {"fsl": find_fsl().version} if recipe.engine == "fsl" else {}
+    return {"fdbids": __version__, **{name: version(name) for name in _LIBRARIES}, **fsl}
 
 
 def _explain(error: Exception, job: Job) -> errors.FdbidsError:
@@ -106,7 +111,7 @@ def process(job: Job, work_dir: Path, keep_work: bool, verbose: int = 0) -> None
             source = outputs["source"]
             record = {
                 **identity,
-                "Software": {"fdbids": __version__, **{name: version(name) for name in _LIBRARIES}},
+                "Software": _software(job.recipe),
                 "Provenance": {"Affine": source["affine_from"], "BrainMask": source["mask_from"]},
                 "QC": outputs["qc"],
                 "BoxCounts": outputs["box_counts"],

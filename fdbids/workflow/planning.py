@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fdbids.anatomy.catalogue import choose_atlas, choose_template
+from fdbids.anatomy.fsl_install import fsl_template
 from fdbids.anatomy.reference import atlas_from
 from fdbids.dataset.reuse import Segmentation, choose_segmentations, find_mask
 from fdbids.dataset.scans import Scan
@@ -42,7 +43,7 @@ def _measuring(segmentations: Sequence[Segmentation], choices: Choices) -> Recip
 
 
 def _registering(choices: Choices) -> Recipe:
-    template = choose_template(choices.template)
+    template = (fsl_template if choices.engine == "fsl" else choose_template)(choices.template)
     atlas = choose_atlas(choices.atlas, template, choices.template)
     return Recipe(choices.engine, template, atlas, choices.skull_strip, choices.seed)
 

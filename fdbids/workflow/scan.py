@@ -2,9 +2,11 @@
 
 from nipype import IdentityInterface, Node, Workflow
 
+from fdbids.anatomy.fsl_install import fsl_template
 from fdbids.anatomy.reference import AAL, COLIN27, Atlas, Template
 from fdbids.workflow.engine import INPUTS, link
 from fdbids.workflow.exporting import ExportWarp, Preview
+from fdbids.workflow.fsl import init_fsl_wf
 from fdbids.workflow.greedy import init_greedy_wf
 from fdbids.workflow.measuring import Judge, Place, RegionalFD
 from fdbids.workflow.preparing import Conform, CorrectedBrain
@@ -16,13 +18,15 @@ _WARP_FILES = ("from_template", "to_template", "warped_template")
 def _init_engine_wf(engine: str, template: Template, atlas: Atlas, seed: int) -> Workflow:
     if engine == "greedy":
         return init_greedy_wf(template=template, atlas=atlas, seed=seed)
+    if engine == "fsl":
+        return init_fsl_wf(template=template, atlas=atlas)
     raise ValueError(f"engine must be greedy, fsl or segmentation, not {engine!r}")
 
 
 def init_fd_wf(
     *,
     engine: str = "greedy",
-    template: Template = COLIN27,
+    template: Template | None = None,
     atlas: Atlas = AAL,
     skull_strip: str = "auto",
     seed: int = 0,
@@ -35,7 +39,10 @@ def init_fd_wf(
     table), ``mask``, ``label_file``, ``aligned_labels`` and ``preview``, and the dictionaries
     ``qc``, ``box_counts`` and ``source``. After a registration it also gives the files
     ``from_template``, ``to_template`` and ``warped_template``.
+
+    The default template is Colin27; the engine ``fsl`` takes FSL's MNI152 and no other.
     """
+    template = template or (fsl_template() if engine == "fsl" else COLIN27)
     workflow, registers = Workflow(name), engine != "segmentation"
     fields = [*_PLACED, "out_file", "box_counts", "qc", "preview", "source"]
     inputnode = Node(IdentityInterface(["t1w", "brain_mask", "segmentation"], False), "inputnode")
