@@ -5,10 +5,10 @@ import multiprocessing.connection
 import os
 import signal
 import threading
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -52,12 +52,26 @@ def _start_worker() -> None:
     threading.Thread(target=_watch_parent, daemon=True).start()
 
 
+def _new_worker() -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _start_worker)
+
+
 def _stop(worker: ProcessPoolExecutor) -> None:
     for process in list((worker._processes or {}).values()):
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid or 0, signal.SIGKILL)
         process.kill()
     worker.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def in_background(function: Callable[[Job], Answer], job: Job) -> Iterator[Future[Answer]]:
+    """Run one job in a worker, which is stopped on leaving the block."""
+    worker = _new_worker()
+    try:
+        yield worker.submit(function, job)
+    finally:
+        _stop(worker)
 
 
 def run_jobs(
@@ -69,12 +83,11 @@ def run_jobs(
     ``BrokenProcessPool``. Workers are spawned, since forking after torch has started hangs.
     Close the iterator (``contextlib.closing``) to stop them at once.
     """
-    context = multiprocessing.get_context("spawn")
     idle: list[ProcessPoolExecutor] = []
     busy: dict[Future[Answer], tuple[Job, ProcessPoolExecutor]] = {}
 
     def submit(job: Job) -> None:
-        worker = idle.pop() if idle else ProcessPoolExecutor(1, context, _start_worker)
+        worker = idle.pop() if idle else _new_worker()
         try:
             busy[worker.submit(function, job)] = job, worker
         except BrokenProcessPool:  # it died while idle

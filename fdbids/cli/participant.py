@@ -20,6 +20,7 @@ from fdbids.errors import FdbidsError, MissingInput, NothingMatched
 from fdbids.processes import run_jobs
 from fdbids.reports.participant import page_is_current, write_participant_page
 from fdbids.reports.participant_methods import atlas_details, write_citation
+from fdbids.workflow.cluster import run_with_plugin
 from fdbids.workflow.job import Job
 from fdbids.workflow.local import Outcome, as_failure, run_locally, scans_at_once
 from fdbids.workflow.planning import Choices, plan
@@ -50,14 +51,16 @@ def _list_plan(jobs: Sequence[Job], pending: Sequence[Job]) -> None:
 
 
 def _outcomes(pending: Sequence[Job], settings: Settings) -> Generator[Outcome, None, None]:
-    workers = scans_at_once(settings.nprocs, settings.mem_gb)
-    return run_locally(pending, workers, settings.work_dir, settings.verbose)
+    limits = settings.nprocs, settings.mem_gb
+    if plugin := settings.use_plugin:
+        return run_with_plugin(pending, plugin, *limits, settings.work_dir, settings.verbose)
+    return run_locally(pending, scans_at_once(*limits), settings.work_dir, settings.verbose)
 
 
 def _measure(pending: Sequence[Job], settings: Settings) -> dict[Job, FdbidsError]:
-    failures = {}
+    failures, outcomes = {}, _outcomes(pending, settings)
     progress = tqdm(desc="Measuring", total=len(pending), unit="scan", smoothing=0)
-    with progress, closing(_outcomes(pending, settings)) as outcomes:
+    with progress, closing(outcomes):
         for job, error in outcomes:
             if error:
                 failures[job] = error
