@@ -19,7 +19,7 @@ demo: install
 	@echo "Open demo/scans-out/sub-sim01.html and demo/cohort-out/group/report.html."
 
 test: install
-	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadgroup
+	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check .

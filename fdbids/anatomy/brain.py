@@ -18,7 +18,7 @@ _MIN_BRAIN_ML = 20
 _BACKGROUND = 0.01
 _SKULL_SHARE = 0.27  # brains measure 0.02 to 0.15, heads 0.30 to 0.63
 _BIAS_GRID_MM = 6
-_BIAS_ITERATIONS = 20
+_BIAS_ITERATIONS = 25
 
 
 def millilitres(mask: Volume) -> float:
@@ -85,10 +85,13 @@ def extract_brain(head: Volume) -> Volume:
 
 def _inverse_bias(brain: Volume) -> Volume:
     """One over N4's field. It is smooth, so a coarse grid is enough to fit it."""
-    grid = Grid.around(brain.grid.corners, np.eye(4), _BIAS_GRID_MM, _BIAS_GRID_MM)
+    grid = Grid.around(brain.grid.corners, np.eye(4), _BIAS_GRID_MM, 0)
     coarse = resample(brain, grid).data
     tissue = coarse > 0.4 * np.median(coarse[coarse > 0])
     n4 = sitk.N4BiasFieldCorrectionImageFilter()
+    # One level with a finer mesh and bolder steps does as well as N4's usual three, in a tenth.
+    n4.SetNumberOfControlPoints([6] * 3)
+    n4.SetBiasFieldFullWidthAtHalfMaximum(0.3)
     n4.SetMaximumNumberOfIterations([_BIAS_ITERATIONS])
     n4.SetConvergenceThreshold(0)
     image = sitk.GetImageFromArray(coarse)

@@ -28,13 +28,18 @@ _SIZE = "Check the voxel sizes in the header, and the brain mask."
 # fmt: off
 CHECKS = {
     "template_similarity": _at_least(
-        "Similarity to the template", 0.65, 0.55,
+        "Similarity to the template", 0.52, 0.45,
         "The registration went wrong, or this is no clean T1w image."),
     "tissue_contrast": _at_least(
-        "Contrast of white against grey matter", 0.8, 0.6,
+        "Contrast of white against grey matter", 0.62, 0.5,
         "Look for motion, ghosting, noise, or a contrast other than T1w."),
+    "echo": _at_most(
+        "Echo of the brain along an axis", 0.15, 0.3, "Look for ghosting or wrap-around."),
+    "clutter": _at_most(
+        "Detail in deep white matter, against the whole brain", 0.58, 0.7,
+        "Look for motion or noise."),
     "mask_overlap": _at_least(
-        "Overlap with the template's brain", 0.9, 0.85,
+        "Overlap with the template's brain", 0.88, 0.85,
         "Part of the brain is missing, or the mask holds more than brain."),
     "brain_volume_ml": Check("Brain volume (ml)", (900, 2050), (650, 2300), _SIZE),
     "smallest_scale": _at_least("Smallest scale against the template", 0.75, 0.65, _SIZE),
@@ -43,7 +48,7 @@ CHECKS = {
     "folded_share": _at_most(
         "Share of the brain where the warp folds", 0.001, 0.01, "The registration went wrong."),
     "coverage": _at_least(
-        "Share of the brain in the field of view", 0.95, 0.8, "The scan misses part of it."),
+        "Share of the atlas in the field of view", 0.99, 0.9, "The scan misses part of it."),
     "missing_regions": _at_most(
         "Share of regions that are empty or cut off", 0, 0.15, "Those regions have no values."),
     "labels_outside_brain": _at_most(

@@ -53,7 +53,7 @@ def template_brain(template: Template) -> Volume:
     return normalised(image.with_data(brain).cropped())
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=1)
 def blurred_template(template: Template, spacing: float) -> Volume:
     return blurred_to(template_brain(template), spacing)
 

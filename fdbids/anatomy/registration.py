@@ -1,11 +1,13 @@
 """The default engine: from a brain to its warp, with greedy."""
 
+from functools import lru_cache
+
 import numpy as np
 from nibabel.affines import apply_affine
 
 from fdbids.anatomy import greedy
 from fdbids.anatomy.affine import register_affine
-from fdbids.anatomy.reference import Template, blurred_template
+from fdbids.anatomy.reference import Template, template_brain
 from fdbids.anatomy.volume import Grid, Volume, blurred_to, resample, sample
 from fdbids.anatomy.warp import WARP_MM, rigid_pose
 
@@ -16,6 +18,17 @@ _DEEP_MM = 1.3
 # Corners of their box, from the centre of the template's brain.
 _DEEP_BOX = np.array([[-46.0, -27, -44], [46, 53, 22]])
 _DEEP_FADE_MM = 6
+_CSF = 0.3  # against white matter
+
+
+def _tissue(brain: Volume, spacing: float) -> Volume:
+    """What is matched. CSF becomes background, so the cortex is the edge and the mask is not."""
+    return blurred_to(brain.with_data(np.maximum(brain.data - _CSF, 0) / (1 - _CSF)), spacing)
+
+
+@lru_cache(maxsize=2)
+def _template_tissue(template: Template, spacing: float) -> Volume:
+    return _tissue(template_brain(template), spacing)
 
 
 def _match(
@@ -38,10 +51,10 @@ def _match(
 def _refine_deep(
     warp: Volume, brain: Volume, view: Grid, template: Template, pose: np.ndarray, seed: int
 ) -> Volume:
-    fine = blurred_template(template, _DEEP_MM)
+    fine = _template_tissue(template, _DEEP_MM)
     grid = Grid.around(_DEEP_BOX + fine.centre(), np.eye(4), _DEEP_MM, 0)
     expected = sample(fine, sample(warp, grid.moved(pose).points()))
-    near = blurred_to(brain.near(grid.moved(pose)), _DEEP_MM)
+    near = _tissue(brain.near(grid.moved(pose)), _DEEP_MM)
     shift = Volume(_match(near, view, expected, grid, pose, _DEEP, seed), grid.affine)
     points = warp.grid.moved(np.linalg.inv(pose)).points()
     depth = np.minimum(points - grid.corners[0], grid.corners[-1] - points).min(axis=-1)
@@ -55,7 +68,7 @@ def _refine_deep(
 
 def register(brain: Volume, view: Grid, template: Template, seed: int) -> Volume:
     """The warp (see ``anatomy.warp``) of a brain from a scan whose field of view is ``view``."""
-    coarse, target = blurred_to(brain, WARP_MM), blurred_template(template, WARP_MM)
+    coarse, target = _tissue(brain, WARP_MM), _template_tissue(template, WARP_MM)
     to_brain = register_affine(coarse, target, view, seed)
     pose = rigid_pose(to_brain, target.centre())
     outlines = [brain.occupied_points(3), apply_affine(to_brain, target.occupied_points(3))]

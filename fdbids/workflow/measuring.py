@@ -133,15 +133,15 @@ class Judge(Step):
         self, head: str, brain: str, atlas: Atlas, box_counts: dict[str, Any], cut: Sequence[int],
         template: Template | None = None, warp: str = "", stray: float = 0,
     ) -> dict[str, Any]:  # fmt: skip
-        tissue, indices = Volume.load(brain), dict(atlas.regions).keys()
-        values = metrics.scan_metrics(tissue)
+        scan, tissue, indices = Volume.load(head), Volume.load(brain), dict(atlas.regions).keys()
+        values = metrics.scan_metrics(scan, tissue)
         if template:
-            target = blurred_template(template, WARP_MM)
+            target, labels = blurred_template(template, WARP_MM), atlas_labels(atlas)
             values |= metrics.registration_metrics(
-                tissue, Grid.load(head), Volume.load(warp), target
+                tissue, scan.grid, Volume.load(warp), target, labels
             )
             # A table may name regions that the atlas itself lacks.
-            drawn = len(indices & set(np.unique(atlas_labels(atlas).data).tolist()))
+            drawn = len(indices & set(np.unique(labels.data).tolist()))
             values["missing_regions"] = 1 - len(box_counts) / drawn
         else:
             lost = len(indices & set(cut))
