@@ -32,6 +32,8 @@ def _run(argv: Sequence[str] | None) -> int:
     # Work is spread over processes, each with one thread: --nprocs then holds, and sums
     # come out the same whatever it is.
     os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
+    # Matplotlib would keep its font list in HOME, and take the user's styles from there.
+    os.environ["MPLCONFIGDIR"] = str(settings.out_dir / ".fdbids" / "matplotlib")
     signal.signal(signal.SIGTERM, _interrupt)
     return import_module(f"fdbids.cli.{settings.level}").run(settings)
 
