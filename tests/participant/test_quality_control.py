@@ -1,0 +1,111 @@
+import math
+
+import nibabel as nib
+import numpy as np
+import pytest
+from scanfiles import place, sidecar
+from scipy import ndimage
+
+from benchmarks import spoil
+from fdbids.anatomy import brain as brains
+from fdbids.anatomy import metrics, qc
+from fdbids.anatomy.conform import conform
+from fdbids.anatomy.reading import read_image
+from fdbids.anatomy.reference import AAL, COLIN27, atlas_labels, blurred_template, template_brain
+from fdbids.anatomy.volume import Grid, Volume
+
+# The benchmark runs all faults on more scans; these are one of each kind that needs a registration.
+FAULTS = [spoil.half_erased, spoil.t2_like, spoil.noise, spoil.thick_slices, spoil.back_to_front]
+
+
+@pytest.fixture(scope="module")
+def scan(real_data):
+    return nib.as_closest_canonical(nib.load(next(real_data.rglob("sub-1122_ses-1_T1w.nii.gz"))))
+
+
+@pytest.fixture(scope="module")
+def spoilt(scan, fdbids, tmp_path_factory):
+    root = tmp_path_factory.mktemp("spoilt")
+    for fault in [*FAULTS, spoil.centimetres]:
+        place(root / "bids", f"sub-{fault.__name__.replace('_', '')}_T1w.nii", fault(scan))
+    return root / "out", fdbids(root / "bids", root / "out", "participant", code=65)
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_spoilt_scan_fails_and_the_summary_says_so(spoilt, fault):
+    out, done = spoilt
+    src = f"sub-{fault.__name__.replace('_', '')}"
+    assert sidecar(out, src)["QC"]["Status"] == "fail"
+    assert f"fail  {src}: " in done.stdout
+
+
+def test_voxel_sizes_in_the_wrong_unit_are_refused(spoilt):
+    assert "sub-centimetres_T1w.nii" in spoilt[1].stderr
+    assert "voxel sizes" in spoilt[1].stderr
+
+
+def conformed(image):
+    return conform(read_image(image).volume, "scan").head
+
+
+@pytest.mark.parametrize(
+    ("fault", "metric"), [(spoil.ghost_copies, "echo"), (spoil.shaken, "clutter")]
+)
+def test_motion_is_seen_inside_the_brain_alone(scan, fault, metric):
+    mask = brains.foreground(conformed(scan))
+
+    def grade(image):
+        head = conformed(image)
+        head = head.with_data(head.data * mask.data)
+        value = metrics.scan_metrics(head, brains.corrected_brain(head, mask))[metric]
+        return qc.grade(qc.CHECKS[metric], value)
+
+    assert [grade(scan), grade(fault(scan))] == ["pass", "fail"]
+
+
+@pytest.mark.parametrize(
+    ("wrong", "status"),
+    [
+        (lambda points: points, "pass"),
+        (lambda points: points + np.array([0, 7, 0]), "fail"),
+        (lambda points: points @ nib.eulerangles.euler2mat(x=0.2), "fail"),
+        (lambda points: points + 3 * np.sin(points / 2), "fail"),
+    ],
+    ids=["right", "shifted", "turned", "folded"],
+)
+def test_a_deliberately_wrong_registration_fails(wrong, status):
+    brain = template_brain(COLIN27)
+    grid = Grid.around(brain.grid.corners, np.eye(4), 2, 10)
+    warp = Volume(wrong(grid.points()), grid.affine)
+    values = metrics.registration_metrics(
+        brain, grid, warp, blurred_template(COLIN27, 2.0), atlas_labels(AAL)
+    )
+    assert qc.judge(values).status == status
+
+
+def test_the_worst_check_decides_and_comes_first():
+    status, reasons = qc.judge({"brain_volume_ml": 850, "voxel_mm": 6, "echo": 0})
+    assert status == "fail"
+    assert [reason.split(" is ")[0] for reason in reasons] == [
+        "Longest voxel side (mm)",
+        "Brain volume (ml)",
+    ]
+    assert qc.judge({"echo": math.nan}).status == "fail"
+
+
+def test_a_head_is_never_taken_for_a_brain_however_small(real_data, scan):
+    """Its mask would be the outline of a face."""
+    image = nib.load(next(real_data.rglob("sub-ixi262_T1w.nii.gz")))
+    data = image.get_fdata()
+    head = ndimage.binary_fill_holes(ndimage.binary_closing(data > 100, iterations=3))
+    small = spoil.voxels_too_small(nib.Nifti1Image((data + 30) * head, image.affine))
+    assert brains.millilitres(brains.foreground(conformed(small))) < 1500
+    assert not brains.is_stripped(conformed(small))
+    assert brains.is_stripped(conformed(scan))
+
+
+def test_skipping_extraction_on_a_head_stores_nothing(real_data, fdbids, tmp_path):
+    options = ["--participant-label", "ixi262", "--skull-strip", "skip"]
+    done = fdbids(real_data / "heads", tmp_path, "participant", *options, code=65)
+    assert "more than a brain" in done.stderr
+    assert not list(tmp_path.glob("sub-*"))
