@@ -29,7 +29,7 @@ class Fsl:
 
     @property
     def version(self) -> str:
-        return (self.folder / _VERSION).read_text().strip()
+        return (self.folder / _VERSION).read_text(errors="replace").strip()
 
     @property
     def head(self) -> Path:
@@ -63,7 +63,9 @@ def find_fsl() -> Fsl:
             f"FSL's own scripts cannot run from {folder}, for its spaces or special characters. "
             "Make a link to it with a plain path, and set FSLDIR to that."
         )
-    return Fsl(folder)
+    if not (fsl := Fsl(folder)).version[:1].isdigit():
+        raise MissingInput(f"{folder / _VERSION} holds no version number. Install FSL again.")
+    return fsl
 
 
 def fsl_template(name: str | None = None) -> Template:

@@ -6,7 +6,6 @@ from fdbids.anatomy.fsl_install import fsl_template
 from fdbids.anatomy.reference import AAL, COLIN27, Atlas, Template
 from fdbids.workflow.engine import INPUTS, link
 from fdbids.workflow.exporting import ExportWarp, Preview
-from fdbids.workflow.fsl import init_fsl_wf
 from fdbids.workflow.greedy import init_greedy_wf
 from fdbids.workflow.measuring import Judge, Place, RegionalFD
 from fdbids.workflow.preparing import Conform, CorrectedBrain
@@ -19,6 +18,9 @@ def _init_engine_wf(engine: str, template: Template, atlas: Atlas, seed: int) ->
     if engine == "greedy":
         return init_greedy_wf(template=template, atlas=atlas, seed=seed)
     if engine == "fsl":
+        # Nipype reads FSLDIR on this import, and a broken FSL must not stop the other engines.
+        from fdbids.workflow.fsl import init_fsl_wf
+
         return init_fsl_wf(template=template, atlas=atlas)
     raise ValueError(f"engine must be greedy, fsl or segmentation, not {engine!r}")
 
