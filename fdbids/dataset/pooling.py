@@ -84,12 +84,15 @@ def _check_one_kind(by_person: dict[str, list[Result]], strict: bool) -> list[st
     return [f"{fact} The first usable one stands for each person. {way_out}"]
 
 
+def _reasons(result: Result) -> str:
+    return "; ".join(reason.rstrip(".") for reason in result.sidecar["QC"]["Reasons"])
+
+
 def _objection(result: Result, bids_dir: Path, kept: set[str]) -> str | None:
-    qc = result.sidecar["QC"]
     if result.is_outdated(bids_dir):
         return f"{result.src} was replaced after it was measured. {_RUN_AGAIN}"
-    if qc["Status"] == "fail" and result.participant_id not in kept:
-        return f"{result.src} failed QC: {'; '.join(qc['Reasons'])}"
+    if result.sidecar["QC"]["Status"] == "fail" and result.participant_id not in kept:
+        return f"{result.src} failed QC: {_reasons(result)}"
     return None
 
 
@@ -155,7 +158,7 @@ def _scan_table(results: Iterable[Result], used: set[str]) -> pd.DataFrame:
     for result in results:
         qc = result.sidecar["QC"]
         facts = (result.participant_id, result.src, result.entities.get("ses"), qc["Status"])
-        row = (*facts, "; ".join(qc["Reasons"]), result.src in used)
+        row = (*facts, _reasons(result), result.src in used)
         rows.append(dict(zip(SCAN_COLUMNS, row, strict=True)) | qc.get("Metrics", {}))
     return pd.DataFrame(rows)
 

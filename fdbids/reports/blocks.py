@@ -60,11 +60,16 @@ def _entry(value: Any) -> Entry:
 
 
 def shown(value: float, style: str = ".3f") -> Entry:
+    style = style.replace(".", "z.")  # no minus sign on what rounds to 0
     return Entry(number(value, style).replace("-", "−"), float(value))
 
 
 def p_value(value: float) -> Entry:
     return Entry("< 0.001", value) if value < 0.001 else shown(value)
+
+
+def p_sentence(value: float) -> str:
+    return f"p {'' if value < 0.001 else '= '}{p_value(value).text}"
 
 
 def interval(value: float, low: float, high: float, style: str = ".3f") -> Entry:

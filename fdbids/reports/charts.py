@@ -8,8 +8,10 @@ from string import ascii_uppercase
 from typing import Any
 
 import matplotlib as mpl
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from fdbids.reports.blocks import Chart
 from fdbids.reports.page import BLUE, GREEN, GREY, ORANGE, PURPLE, SKY, VERMILION, data_uri
@@ -17,10 +19,10 @@ from fdbids.reports.page import BLUE, GREEN, GREY, ORANGE, PURPLE, SKY, VERMILIO
 WIDTH = 7.1  # inches: the 180 mm of a journal's two columns
 ROW = 0.17  # inches for each named row
 _DPI = 300
-_LONGEST_NAME = 32
+_LONGEST = 32  # letters of a name
 _STYLE = {
     "font.size": 8,
-    "axes.titlesize": 8,
+    "axes.titlesize": 9,
     "axes.titlelocation": "left",
     "legend.fontsize": 7,
     "legend.frameon": False,
@@ -32,7 +34,7 @@ _STYLE = {
     "lines.linewidth": 1.2,
     "lines.markersize": 3.5,
     "text.parse_math": False,  # a column may be called $x$
-    "pdf.fonttype": 42,  # text stays text, as journals ask
+    "pdf.fonttype": 42,  # TrueType, as journals ask. Each face costs time, so none is bold.
 }
 # Colour is never the only difference between two series.
 SERIES = tuple(
@@ -60,11 +62,11 @@ def chart_style() -> Iterator[None]:
         yield
 
 
-def short(name: str) -> str:
+def short(name: str, longest: int = _LONGEST) -> str:
     """A name that fits beside an axis. Its end is kept, since that tells left from right."""
     name = name.replace("<=", "≤")
-    half = _LONGEST_NAME // 2
-    return name if len(name) <= _LONGEST_NAME else f"{name[: half - 1]}…{name[-half:]}"
+    half = longest // 2
+    return name if len(name) <= longest else f"{name[: half - 1]}…{name[-half:]}"
 
 
 def panels(
@@ -77,15 +79,21 @@ def panels(
     for spare in axes[len(titles) :]:
         spare.remove()
     for letter, title, panel in zip(ascii_uppercase, titles, axes, strict=False):
-        panel.set_title(f"{letter}  {title}" if len(titles) > 1 else title, fontweight="bold")
+        panel.set_title(f"({letter}) {title}" if len(titles) > 1 else title)
     return figure, axes[: len(titles)]
 
 
-def name_rows(axes: Axes, names: Sequence[str]) -> None:
+def name_rows(axes: Axes, names: Sequence[str], longest: int = _LONGEST) -> None:
     """Label the rows 0, 1, ... from the top."""
-    axes.set_yticks(range(len(names)), [short(name) for name in names])
+    axes.set_yticks(range(len(names)), [short(name, longest) for name in names])
     axes.set_ylim(len(names) - 0.4, -0.6)
     axes.tick_params(axis="y", length=0)
+
+
+def histogram(axes: Axes, values: Any, span: tuple[float, float], **style: Any) -> None:
+    counts, edges = np.histogram(values, 40, span)
+    axes.stairs(counts, edges, fill=True, **style)
+    axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
 
 
 def forest(axes: Axes, values: Any, lows: Any, highs: Any, significant: Any) -> None:
@@ -99,8 +107,10 @@ def forest(axes: Axes, values: Any, lows: Any, highs: Any, significant: Any) -> 
 
 def save_chart(chart: Chart, folder: Path) -> str:
     """Write a PNG and a PDF, and give the PNG as a data URI."""
-    png = folder / f"{chart.name}.png"
-    chart.figure.savefig(png, dpi=_DPI, metadata={"Software": None})
-    chart.figure.set_layout_engine("none")  # the layout is done, and it is the costly part
-    chart.figure.savefig(png.with_suffix(".pdf"), dpi=_DPI, metadata={"CreationDate": None})
+    figure, png = chart.figure, folder / f"{chart.name}.png"
+    if engine := figure.get_layout_engine():  # left in place, it would run again for each file
+        engine.execute(figure)
+        figure.set_layout_engine(None)
+    figure.savefig(png, dpi=_DPI, metadata={"Software": None})
+    figure.savefig(png.with_suffix(".pdf"), dpi=_DPI, metadata={"CreationDate": None})
     return data_uri(png.read_bytes())

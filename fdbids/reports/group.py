@@ -1,6 +1,9 @@
 """group/report.html, and its figures as files."""
 
+import gc
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from fdbids.reports import (
@@ -17,6 +20,18 @@ from fdbids.reports.group_brain import Brain
 from fdbids.reports.group_methods import group_methods
 from fdbids.reports.outputs import GroupOutputs
 from fdbids.reports.page import write_page
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Figures are many small objects that all stay alive: searching them costs a tenth more."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _sections(outputs: GroupOutputs) -> list[Section]:
@@ -42,7 +57,7 @@ def _sections(outputs: GroupOutputs) -> list[Section]:
 def write_group_report(group_dir: Path, out_dir: Path) -> None:
     """Draw the report from the tables in ``group_dir``, which is or will be ``out_dir/group``."""
     outputs, folder = GroupOutputs(group_dir, out_dir), group_dir / "figures"
-    with chart_style():
+    with chart_style(), _collector_paused():
         sections = _sections(outputs)
         charts = [block for each in sections for block in each.blocks if isinstance(block, Chart)]
         shutil.rmtree(folder, ignore_errors=True)

@@ -22,7 +22,11 @@ from fdbids.reports.page import BLUE, VERMILION
 
 _SLICES = 6
 _APART = 7  # slices, which are 1 mm thick
-_COLOURS = LinearSegmentedColormap.from_list("signed", [BLUE, "#f7f7f7", VERMILION])
+# No white at 0: the smallest value must still stand out from the grey brain.
+_SIGNED = LinearSegmentedColormap.from_list(
+    "signed", [(0, BLUE), (0.5, "#bfe3f7"), (0.5, "#fbdc9d"), (1, VERMILION)]
+)
+_POSITIVE = LinearSegmentedColormap.from_list("positive", ["#fbdc9d", VERMILION])
 
 
 def _revealing_slices(labels: np.ndarray, indices: list[int]) -> tuple[list[int], list[int]]:
@@ -70,7 +74,9 @@ class Brain:
     def _images(self) -> list[Any]:
         return [nib.as_closest_canonical(nib.load(path)) for path in (self._source or ())[:2]]
 
-    def charts(self, name: str, values: pd.Series, quantity: str, caption: str) -> list[Chart]:
+    def charts(
+        self, name: str, values: pd.Series, quantity: str, caption: str, signed: bool = True
+    ) -> list[Chart]:
         """One chart of ``values``, whose index holds the regions' names, or none."""
         if values.empty or self._source is None:
             return []
@@ -88,16 +94,18 @@ class Brain:
         cuts, missed = _revealing_slices(labels, [p for p in places.values() if p in renumbered])
         painted = np.concatenate([[0, 0], values]).astype(np.float32)[labels]
         limit = float(values.abs().max())
-        figure = Figure((WIDTH, 1.9))
+        colours, lowest = (_SIGNED, -limit) if signed else (_POSITIVE, 0)
+        figure = Figure((WIDTH, 2.2))
         plot_stat_map(
             nib.Nifti1Image(painted, atlas.affine),
             bg_img=brain,
             display_mode="z",
             cut_coords=[nib.affines.apply_affine(atlas.affine, (0, 0, cut))[2] for cut in cuts],
-            axes=figure.add_axes((0, 0.23, 1, 0.77)),
-            cmap=_COLOURS,
+            axes=figure.add_axes((0.01, 0.24, 0.98, 0.75)),
+            cmap=colours,
+            vmin=lowest,
             vmax=limit,
-            symmetric_cbar=True,
+            symmetric_cbar=signed,
             threshold=limit * 1e-6,
             colorbar=False,
             black_bg=False,
@@ -105,8 +113,8 @@ class Brain:
             resampling_interpolation="nearest",
             annotate=False,
         ).annotate(size=7)
-        scale = ScalarMappable(Normalize(-limit, limit), _COLOURS)
-        bar = figure.add_axes((0.3, 0.18, 0.4, 0.04))
+        scale = ScalarMappable(Normalize(lowest, limit), colours)
+        bar = figure.add_axes((0.3, 0.17, 0.4, 0.035))
         figure.colorbar(scale, bar, orientation="horizontal", label=quantity)
         caption += f" Axial slices through {whose}; left is on the left."
         if missed:

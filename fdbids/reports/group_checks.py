@@ -4,8 +4,8 @@ import numpy as np
 from matplotlib.collections import LineCollection
 from matplotlib.ticker import LogLocator
 
-from fdbids.reports.blocks import Chart, Section, feature_set, p_value
-from fdbids.reports.charts import FEATURE_SERIES, GUIDE, panels, short
+from fdbids.reports.blocks import Chart, Section, feature_set, p_sentence
+from fdbids.reports.charts import FEATURE_SERIES, GUIDE, histogram, panels, short
 from fdbids.reports.outputs import GroupOutputs
 from fdbids.reports.page import BLUE
 
@@ -28,9 +28,8 @@ def _volume_chart(outputs: GroupOutputs) -> Chart:
     axes[0].xaxis.set_minor_formatter("")
     caption = f"{outputs.measure} against volume. A dot is a region's mean over the people."
     if len(correlations):
-        axes[1].hist(correlations, 40, (min(correlations.min(), 0), 1), color=BLUE)
+        histogram(axes[1], correlations.clip(upper=1), (min(correlations.min(), 0), 1), color=BLUE)
         axes[1].set(xlabel=f"Correlation of {outputs.measure} with log volume", ylabel="Regions")
-        axes[1].yaxis.get_major_locator().set_params(integer=True)
         caption += (
             f" Within a region the median correlation is {correlations.median():.2f}; the nearer "
             f"to 1, the less {outputs.measure} can say that volume does not."
@@ -41,9 +40,8 @@ def _volume_chart(outputs: GroupOutputs) -> Chart:
 def _reliability_chart(outputs: GroupOutputs) -> Chart:
     table = outputs["reliability"].dropna(subset="icc")
     figure, (axes,) = panels(["Repeatability"], 2.3)
-    axes.hist(table["icc"], 40, (min(table["icc"].min(), 0), 1), color=BLUE)
+    histogram(axes, table["icc"], (min(table["icc"].min(), 0), 1), color=BLUE)
     axes.set(xlabel=f"ICC of {outputs.measure}", ylabel="Regions")
-    axes.yaxis.get_major_locator().set_params(integer=True)
     caption = (
         f"Intraclass correlations from {table['n_repeated'].max()} people with repeated scans."
     )
@@ -52,8 +50,9 @@ def _reliability_chart(outputs: GroupOutputs) -> Chart:
 
 def _qq_chart(outputs: GroupOutputs) -> Chart:
     analyses = list(outputs["qq"].groupby(["analysis", "column"], sort=False))[:_MOST_PANELS]
-    titles = [short(f"{analysis.capitalize()}: {column}") for (analysis, column), _ in analyses]
-    figure, axes = panels(titles, 2.4 * -(-len(titles) // 3), min(len(titles), 3))
+    titles = [f"{analysis.capitalize()}\n{short(column, 24)}" for (analysis, column), _ in analyses]
+    columns = 2 if len(titles) == 4 else min(len(titles), 3)
+    figure, axes = panels(titles, 2.5 * -(-len(titles) // columns), columns)
     findings = []
     for ((analysis, column), points), panel in zip(analyses, axes, strict=True):
         tests = outputs.rows("normality", analysis=analysis, column=column).dropna(subset="p")
@@ -67,8 +66,8 @@ def _qq_chart(outputs: GroupOutputs) -> Chart:
                 }
                 panel.plot(*line.to_numpy().T, **style, label=feature_set(name, outputs.measure))
             panel.legend(loc="upper left", handletextpad=0)
-            said = " and ".join(p_value(p).text for p in tests["p"])
-            findings.append(f"{column}, the study's two OLS models: p {said}")
+            said = " and ".join(map(p_sentence, tests["p"]))
+            findings.append(f"{column}, the study's two OLS models: {said}")
         else:
             lines = [line.to_numpy() for _, line in by_name]
             opacity = float(np.clip(3 / np.sqrt(len(lines)), 0.1, 1))

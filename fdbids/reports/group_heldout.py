@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from scipy.stats import binomtest
+from sklearn.metrics import roc_curve
+from statsmodels.stats.proportion import proportion_confint
 
 from fdbids.reports.blocks import (
     MODEL_NAMES,
@@ -13,26 +14,25 @@ from fdbids.reports.blocks import (
     Section,
     feature_set,
     interval,
+    p_sentence,
     p_value,
     shown,
 )
-from fdbids.reports.charts import FEATURE_SERIES, GUIDE, ROW, name_rows, panels, short
+from fdbids.reports.charts import FEATURE_SERIES, GUIDE, ROW, histogram, name_rows, panels, short
 from fdbids.reports.outputs import GroupOutputs
 from fdbids.reports.page import BLUE
 
 _PROTOCOLS = {
-    "cv": "Cross-validated (held-out people)",
-    "permutation": "Permutation test (in sample)",
-    "prespecified": "Regions named in advance (in sample)",
-    "paper": "The study's protocol (in sample)",
+    "cv": "Cross-validated",
+    "permutation": "Permutation test",
+    "prespecified": "Prespecified",
+    "paper": "The study's",
 }
-_PEOPLE_A_BIN = 30
+_PEOPLE_A_BIN = 40
 
 
 def roc_points(predictions: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     """False and true positive rates."""
-    from sklearn.metrics import roc_curve
-
     return roc_curve(predictions["label"].astype(int), predictions["probability"])[:2]
 
 
@@ -65,7 +65,7 @@ def variance_table(outputs: GroupOutputs, protocols: list[str], caption: str) ->
     for row in table.loc[[name for name in protocols if name in table.index]].itertuples():
         p = p_value(row.p)
         if row.Index == "paper" and pd.notna(row.p):
-            p = Entry(f"{p.text} (not valid for inference)")
+            p = Entry(f"{p.text} (not valid)", row.p)
         rows.append(
             (
                 *(_PROTOCOLS[row.Index], row.n, shown(row.r2_clinical), shown(row.r2_combined)),
@@ -75,7 +75,7 @@ def variance_table(outputs: GroupOutputs, protocols: list[str], caption: str) ->
             )
         )
     squares = ["R², clinical", f"R², with {outputs.measure}", "Gain (95% interval)"]
-    return Listing.of(caption, ["", "n", *squares, "Regions", "F", "p", "Note"], rows)
+    return Listing.of(caption, ["Protocol", "n", *squares, "Regions", "F", "p", "Note"], rows)
 
 
 def _gain_chart(outputs: GroupOutputs) -> Chart:
@@ -84,31 +84,29 @@ def _gain_chart(outputs: GroupOutputs) -> Chart:
     figure, (left, right) = panels(["Against chance", "In held-out people"], 2.5)
     shuffled = outputs["permutation"]["gain"]
     span = 0, max(shuffled.max(), observed["gain"], 0.01) * 1.05
-    left.hist(shuffled, 40, span, color="0.72", label=f"{len(shuffled)} shuffles")
-    p = p_value(observed["p"]).text
-    label = f"Observed, p {p if p.startswith('<') else f'= {p}'}"
+    histogram(left, shuffled, span, color="0.72", label=f"{len(shuffled)} shuffles")
+    label = f"Observed, {p_sentence(observed['p'])}"
     left.axvline(observed["gain"], color=BLUE, linewidth=1.8, ymax=0.8, label=label)
     left.set(xlabel="Gain in R², in sample", ylabel="Shuffles", ylim=(0, left.get_ylim()[1] * 1.25))
-    left.legend(loc="upper right", ncols=2)
+    left.legend(loc="upper right", ncols=2, columnspacing=1, handlelength=1)
     folds = outputs.rows("folds", task="outcome", model="linear")
     r2 = folds.pivot(index=["repeat", "fold"], columns="features", values="r2")
     contrasts = outputs.rows("differences", task="outcome", metric="r2")
     for place, row in enumerate(contrasts.itertuples()):
         gains = r2[row.features] - r2[row.baseline]
         _folds_and_mean(right, place, gains, (row.difference, row.ci_low, row.ci_high), BLUE)
-    added = [
-        f"{feature_set(row.features.rpartition('+')[2], outputs.measure)} added to\n"
-        + row.baseline.replace("+", " + ")
+    pairs = [
+        [feature_set(name, outputs.measure) for name in (row.features, row.baseline)]
         for row in contrasts.itertuples()
     ]
-    name_rows(right, added)
+    name_rows(right, ["\nagainst ".join(pair) for pair in pairs], longest=80)
     right.axvline(0, **GUIDE)
-    right.set_xlabel("Gain in R², out of sample")
+    right.set_xlabel("Difference in R², out of sample")
     return Chart(
         "added_value",
         "(A) The gain from the regions that LASSO selects, on the gains that the same selection "
-        "finds when the outcome's unexplained part is shuffled. (B) The gain in each test fold "
-        f"(dots), and the mean with its corrected 95% interval; n = {held_out['n']}.",
+        "finds when the outcome's unexplained part is shuffled. (B) The difference in each test "
+        f"fold (dots), and the mean with its corrected 95% interval; n = {held_out['n']}.",
         figure,
     )
 
@@ -149,15 +147,23 @@ def _mean_roc(predictions: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
 
 
 def calibration_bins(predictions: pd.DataFrame) -> pd.DataFrame:
-    """Mean probability and observed share, with Wilson's interval, in bins of equal size."""
-    people = predictions.groupby("participant_id")[["probability", "label"]].mean()
-    people = people.sort_values("probability", kind="stable")
-    count = int(np.clip(len(people) // _PEOPLE_A_BIN, 2, 8))
-    rows = []
-    for _, part in people.groupby(np.arange(len(people)) * count // len(people)):
-        test = binomtest(round(part["label"].sum()), len(part))
-        rows.append((*part.mean(), *test.proportion_ci(method="wilson")))
-    return pd.DataFrame(rows, columns=["predicted", "observed", "low", "high"])
+    """Mean probability and observed share in bins of equal size, with Wilson's interval.
+
+    Every repeat's predictions are binned, but a person counts once in the interval.
+    """
+    people = predictions["participant_id"].nunique()
+    count = int(np.clip(people // _PEOPLE_A_BIN, 2, 10))
+    # Equal probabilities share a bin: parting them by row order would part them by class.
+    ranks = predictions["probability"].rank(method="min") - 1
+    bins = predictions.groupby(ranks * count // len(predictions))
+    table = pd.DataFrame(
+        {"predicted": bins["probability"].mean(), "observed": bins["label"].mean()}
+    )
+    sizes = bins.size() * people / len(predictions)
+    table["low"], table["high"] = proportion_confint(
+        table["observed"] * sizes, sizes, method="wilson"
+    )
+    return table
 
 
 def _curves_chart(outputs: GroupOutputs, task: str) -> Chart:
@@ -170,7 +176,7 @@ def _curves_chart(outputs: GroupOutputs, task: str) -> Chart:
         left.plot(*_mean_roc(held), **style | {"marker": ""}, label=f"{name}, AUC {row.auc:.2f}")
         bins = calibration_bins(held)
         right.vlines(bins["predicted"], bins["low"], bins["high"], style["color"], lw=0.6)
-        right.plot(bins["predicted"], bins["observed"], **style, label=name)
+        right.plot(bins["predicted"], bins["observed"], **style | {"linestyle": ""}, label=name)
     unit_square(left, "1 − specificity", "Sensitivity")
     positive = outputs.question(task)["Classes"][1]
     unit_square(right, f"Predicted probability of {short(positive)}", "Observed share")
@@ -179,8 +185,8 @@ def _curves_chart(outputs: GroupOutputs, task: str) -> Chart:
     return Chart(
         f"{task}_roc_calibration",
         "The hypergraph network in held-out people. (A) ROC curves, averaged over the test folds. "
-        "(B) People in groups of equal size by their mean held-out probability, with Wilson's "
-        "95% intervals; a calibrated model lies on the diagonal.",
+        "(B) Held-out probabilities in bins of equal size, with Wilson's 95% intervals that count "
+        "each person once; a calibrated model lies on the diagonal.",
         figure,
     )
 
@@ -195,7 +201,7 @@ def _differences_table(outputs: GroupOutputs, task: str) -> list[Listing]:
         )
         for row in outputs.rows("differences", task=task).itertuples()
     ]
-    header = ["Model", "Figure", "Features", "Against", "Difference (95% interval)"]
+    header = ["Model", "Metric", "Features", "Against", "Difference (95% interval)"]
     caption = "Paired differences over the test folds. The intervals allow for overlapping folds."
     return [Listing.of(caption, header, rows)] if rows else []
 

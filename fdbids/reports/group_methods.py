@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from fdbids.clinical.drugs import OWN_FACTORS
-from fdbids.dataset.publishing import COLUMNS
 from fdbids.dataset.results import Result
 from fdbids.errors import FdbidsError
 from fdbids.reports.outputs import GroupOutputs
@@ -24,6 +23,13 @@ _REFERENCES = {
     "Intelligence 33:3558.",
     "Nadeau and Bengio 2003": "Nadeau and Bengio (2003). Machine Learning 52:239.",
     "DeLong et al. 1988": "DeLong et al. (1988). Biometrics 44:837.",
+}
+_DEFINITIONS = {
+    "fd_surface": "It is that slope for the region's boundary voxels.",
+    "fd_gm": "It is that slope for the region's grey matter, or in deep nuclei for all but CSF.",
+    "fd_paper": "It is the slope on the scan's own voxels, with one box grid whose sides are "
+    "halved from the image's shortest dimension down to 1.",
+    "volume_mm3": "It is the region's volume.",
 }
 
 
@@ -46,13 +52,13 @@ def _imaging(outputs: GroupOutputs) -> Methods:
             text, references = participant_methods(sidecars)
     measure = provenance["Measure"]
     if measure != "fd":
-        text += f" The measure analysed was {measure}. {COLUMNS[measure]['Description']}"
-    if len(everything := outputs["qc"]):
-        failed = everything[everything["status"] == "fail"]
+        text += f" The measure analysed was {measure}. {_DEFINITIONS[measure]}"
+    if len(outputs["qc"]):
+        failed = outputs.rows("qc", status="fail")
+        kept = f"; {failed['used'].sum()} of those were kept" if failed["used"].any() else ""
         text += (
-            f" Of {len(everything)} scans, {len(failed) or 'none'} failed automatic quality control"
+            f" Of {len(outputs['qc'])} scans, {len(failed) or 'none'} failed automatic QC{kept}."
         )
-        text += f", of which {failed['used'].sum() or 'none'} kept." if len(failed) else "."
         if scans["participant_id"].duplicated().any():
             text += " Runs of one session were averaged."
     return Methods(f"{text} The analysis had {size}.", references)
@@ -69,8 +75,8 @@ def _clinical(outputs: GroupOutputs) -> Iterator[str]:
         yield from (note for note in outputs.summary["Notes"] if note.startswith(OWN_FACTORS))
     if len(outputs["updrs"]):
         yield (
-            "Motor scores were sums of the MDS-UPDRS part III (Goetz et al. 2008), and the response "
-            "to levodopa was 100 × (OFF − ON) / OFF without items 3.3 and 3.12."
+            "Motor scores were sums of the MDS-UPDRS part III (Goetz et al. 2008), and the "
+            "response to levodopa was 100 × (OFF − ON) / OFF without items 3.3 and 3.12."
         )
 
 
@@ -104,7 +110,7 @@ def _outcome(outputs: GroupOutputs) -> Iterator[str]:
     question, settings = outputs.summary["Outcome"], outputs.summary["Settings"]
     within = f" within each {settings['Site']}" if settings["Site"] else ""
     yield (
-        f"{question['Column']} was predicted from clinical values "
+        f"The outcome {question['Column']} was predicted from clinical values "
         f"({', '.join(question['Predictors'])}), without and with regions selected by LASSO "
         "(Tibshirani 1996), which left the clinical values unpenalised. For classification its "
         f"classes were {' and '.join(question['Classes'])}. The gain in R² was tested by "
@@ -136,9 +142,9 @@ def _classifiers(outputs: GroupOutputs, tasks: list[str]) -> Iterator[str]:
         f"(k from {network['K'][0]} to {network['K'][1]}), weighted by its normalised absolute "
         "ridge coefficient; each person also had a hyperedge of their own. Performance was "
         f"estimated by stratified, nested cross-validation ({settings['Repeats']} × "
-        f"{settings['Folds']} folds, seed {settings['Seed']}), with imputation, scaling, selection, "
-        "weights, k, epoch, calibration and threshold fitted within the training folds. Intervals "
-        "allow for the overlap of folds (Nadeau and Bengio 2003)."
+        f"{settings['Folds']} folds, seed {settings['Seed']}), with imputation, scaling, "
+        "selection, weights, k, epoch, calibration and threshold fitted within the training folds. "
+        "Intervals allow for the overlap of folds (Nadeau and Bengio 2003)."
     )
     if len(outputs["sites"]):
         yield f"Each {settings['Site']} was also predicted by models trained on the others."
@@ -154,15 +160,17 @@ def group_methods(outputs: GroupOutputs) -> Methods:
     versions = outputs.summary["Versions"]
     used = ["numpy", "scipy", "statsmodels"] + ["scikit-learn"] * bool(tasks)
     used += ["torch", "dhg"] * any(outputs.question(t)["PaperNetworkOnDhg"] for t in tasks)
+    outcome = list(_outcome(outputs)) if "outcome" in tasks else []
     statistics = [
-        *_regions(outputs),
-        *(_outcome(outputs) if "outcome" in tasks else ()),
         *(_classifiers(outputs, tasks) if tasks else ()),
         f"The analysis ran in fdbids {versions['fdbids']} with "
         f"{', '.join(f'{name} {versions[name]}' for name in used)}.",
     ]
     imaging = _imaging(outputs)
-    paragraphs = (imaging.text, " ".join(_clinical(outputs)), " ".join(statistics))
+    paragraphs = (
+        imaging.text,
+        *map(" ".join, (_clinical(outputs), _regions(outputs), outcome, statistics)),
+    )
     text = "\n".join(filter(None, paragraphs))
     cited = {entry for words, entry in _REFERENCES.items() if words in text}
     return Methods(text, sorted(cited.union(imaging.references)))

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from fdbids.anatomy.qc import CHECKS, STATUSES
+from fdbids.anatomy.qc import STATUSES
 from fdbids.dataset.feature_set import SCAN_COLUMNS
 from fdbids.reports.blocks import Entry, Listing, Section, shown
 from fdbids.reports.outputs import GroupOutputs
@@ -120,9 +120,10 @@ def _qc_table(outputs: GroupOutputs) -> Listing:
             scans.loc[order].itertuples(), metrics.loc[order].to_numpy(), strict=True
         )
     )
-    labels = [CHECKS[name].label if name in CHECKS else name for name in metrics]
+    labels = [name.replace("_", " ") for name in metrics]
     return Listing.of(
-        "Every measured scan, worst first. Click a heading to sort, or a scan for its page.",
+        "Every measured scan, worst first. Click a heading to sort, or a scan for its page, which "
+        "explains each metric.",
         ["Scan", "QC", "Used", "Reasons", *labels],
         rows,
         marks=list(scans.loc[order, "status"]),

@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
+from fdbids.dataset.cells import is_number
 from fdbids.reports.blocks import Chart, Listing, Section, feature_set, shown
 from fdbids.reports.charts import FEATURE_SERIES, GUIDE, ROW, SERIES, name_rows, panels, short
 from fdbids.reports.group_brain import Brain
@@ -33,7 +34,7 @@ def _lasso_chart(outputs: GroupOutputs) -> Chart:
     for (name, kind), line in path.groupby(["name", "kind"], sort=False):
         label = list(kinds)[0 if kind == "clinical" else 1 if name in selected else 2]
         (legend[label],) = left.plot(line["alpha"], line["coefficient"], **kinds[label])
-    left.legend(legend.values(), legend, loc="upper right")
+    figure.legend(legend.values(), legend, loc="outside lower center", ncols=3)
     left.set_ylabel("Standardised coefficient")
     low, high = search["auc"] - search["auc_sd"], search["auc"] + search["auc_sd"]
     right.fill_between(search["alpha"], low, high, color=BLUE, alpha=0.15, linewidth=0)
@@ -54,6 +55,15 @@ def _lasso_chart(outputs: GroupOutputs) -> Chart:
     )
 
 
+def _with_contrast(outputs: GroupOutputs, name: str) -> str:
+    """Of two categories, the coefficient is that of the later in sorted order."""
+    if name in outputs.clinical:
+        levels = sorted(outputs.clinical[name].dropna().unique())
+        if len(levels) == 2 and not any(map(is_number, levels)):
+            return f"{name}: {levels[1]} vs {levels[0]}"
+    return name
+
+
 def _weights_chart(outputs: GroupOutputs) -> Chart:
     table = outputs["selection"].assign(size=lambda rows: rows["ridge"].abs().fillna(0))
     table = table.sort_values(["size", "selected_fraction"], ascending=False, kind="stable")
@@ -68,7 +78,7 @@ def _weights_chart(outputs: GroupOutputs) -> Chart:
             bar.set(facecolor="white", edgecolor=GREY, hatch="////")
     left.axvline(0, **GUIDE)
     left.set_xlabel("SDs of the outcome for one SD of the feature")
-    name_rows(left, list(table["name"]))
+    name_rows(left, [_with_contrast(outputs, name) for name in table["name"]])
     right.hlines(rows, 0, 1, color="0.92", linewidth=0.6, zorder=0)
     marks = [
         right.plot(
@@ -90,11 +100,24 @@ def _weights_chart(outputs: GroupOutputs) -> Chart:
     return Chart(
         "selection",
         "(A) Ridge coefficients of the clinical values and the selected regions, in the training "
-        "people. Of two categories, the sign is that of the later in sorted order; a region "
+        "people; for more than two categories, the norm of their coefficients. A region "
         f"without a bar was not selected.{more} (B) How often each feature was selected. The "
         "verdict's rule always keeps the clinical values.",
         figure,
     )
+
+
+def _selection_brain(outputs: GroupOutputs, chosen: pd.DataFrame, brain: Brain) -> list[Chart]:
+    column, quantity, which = "ridge", "Ridge coefficient", "in the training people"
+    if chosen.empty:
+        column, quantity = "selected_fraction", "Share of cross-validation folds"
+        chosen = outputs.rows("selection", kind="fd").nlargest(_FEWEST_FEATURES, column)
+        chosen, which = chosen[chosen[column] > 0], "most often across the cross-validation folds"
+    caption = (
+        f"The regions that LASSO selected {which}. Being selected is no evidence of an effect."
+    )
+    values = chosen.set_index("name")[column].dropna()
+    return brain.charts("selection_brain", values, quantity, caption, signed=column == "ridge")
 
 
 def _subgroup_table(outputs: GroupOutputs) -> list[Listing]:
@@ -102,10 +125,13 @@ def _subgroup_table(outputs: GroupOutputs) -> list[Listing]:
     if not len(table):
         return []
     table = table.assign(
-        group=[f"{row.column}: {row.level} (n = {row.n})" for row in table.itertuples()]
+        group=[f"{row.column}: {row.level} (n\u00a0=\u00a0{row.n})" for row in table.itertuples()]
     )
     wide = table.pivot_table("ridge", "name", "group", sort=False)
-    rows = ((name, *(shown(value, ".2f") for value in row)) for name, row in wide.iterrows())
+    rows = (
+        (_with_contrast(outputs, name), *(shown(value, ".2f") for value in row))
+        for name, row in wide.iterrows()
+    )
     caption = (
         "Ridge coefficients within subgroups. They describe; their differences are not tested."
     )
@@ -146,6 +172,9 @@ def _split_charts(outputs: GroupOutputs, task: str) -> list[Chart]:
         right.plot(*roc_points(held), **style | {"marker": ""}, label=f"{name}, AUC {row.auc:.2f}")
         _confusion(box, held, outputs.question(task)["Classes"])
     unit_square(right, "1 − specificity", "Sensitivity")
+    low, high = left.get_ylim()
+    spare = max(0.1 - (high - low), 0) / 2  # or differences of 0.001 would look large
+    left.set_ylim(low - spare, high + spare)
     left.legend()
     right.legend(loc="lower right")
     people = f"the {table['n'].iloc[0]} test people of one split"
@@ -187,13 +216,7 @@ def study_protocol(outputs: GroupOutputs, task: str, brain: Brain) -> Section:
         caption = "Nested OLS models in the training people, who also served to select the regions."
         blocks += [variance_table(outputs, ["paper"], caption)]
         blocks += [_lasso_chart(outputs), _weights_chart(outputs)]
-        blocks += brain.charts(
-            "selection_brain",
-            chosen.set_index("name")["ridge"].dropna(),
-            "Ridge coefficient",
-            "The regions that LASSO selected in the training people. Being selected is no "
-            "evidence of an effect.",
-        )
+        blocks += _selection_brain(outputs, chosen, brain)
         blocks += _subgroup_table(outputs)
     rows = outputs.rows("classification", task=task, protocol="paper")
     blocks.append(performance_table(rows, outputs.measure, "The test people; DeLong's intervals."))

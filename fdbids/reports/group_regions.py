@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 from scipy import stats
 
-from fdbids.reports.blocks import Chart, Listing, Section, interval, p_value, shown
+from fdbids.reports.blocks import Chart, Entry, Listing, Section, interval, p_value, shown
 from fdbids.reports.charts import GUIDE, ROW, forest, name_rows, panels, short
 from fdbids.reports.group_brain import Brain
 from fdbids.reports.outputs import GroupOutputs
@@ -89,8 +89,8 @@ def comparison(outputs: GroupOutputs, brain: Brain) -> Section:
     rows = (
         (
             row.name,
-            f"{row.mean_a:{style}} ± {row.sd_a:{style}} ({row.n_a:.0f})",
-            f"{row.mean_b:{style}} ± {row.sd_b:{style}} ({row.n_b:.0f})",
+            Entry(f"{row.mean_a:{style}} ± {row.sd_a:{style}} ({row.n_a:.0f})", row.mean_a),
+            Entry(f"{row.mean_b:{style}} ± {row.sd_b:{style}} ({row.n_b:.0f})", row.mean_b),
             *(shown(row.cohen_d, ".2f"), shown(row.t, ".2f"), row.df),
             *(p_value(row.p), p_value(row.q)),
         )

@@ -35,7 +35,7 @@ def _effects(rows: pd.DataFrame) -> list[dict[str, Any]]:
             "name": row.name,
             "value": _value(row.value, is_number := pd.notna(row.low)),
             "range": f"{_value(row.low, True)} to {_value(row.high, True)}" if is_number else "",
-            "points": shown(change, "+z.1f").text,
+            "points": shown(change, "+.1f").text,
             "left": 50 + 50 * min(change, 0) / longest,
             "width": 50 * abs(change) / longest,
             "raises": change > 0,
