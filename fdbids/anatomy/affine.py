@@ -10,7 +10,7 @@ from fdbids.anatomy import greedy
 from fdbids.anatomy.volume import Grid, Volume, resample, sample, smoothed
 
 _PITCHES, _TURNS = range(-45, 46, 15), (-25, 0, 25)
-_GREEDY_OPTIONS = "-m NCC 2x2x2 -n 60x20"
+_GREEDY_OPTIONS = "-m NCC 2x2x2 -n 40x10"
 _SETTLED_MM = 0.01
 _MOST_STEPS = 60
 _PLAUSIBLE_SCALES = (0.25, 2.0)

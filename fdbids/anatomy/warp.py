@@ -54,14 +54,12 @@ def counting_grid(brain: Volume, pose: np.ndarray) -> Grid:
 def carry_atlas(atlas: Volume, warp: Volume, brain: Volume) -> Volume:
     """The atlas on the counting grid, inside the brain, after one interpolation."""
     grid = counting_grid(brain, alignment(warp, brain))
-    inside = (
-        resample_mask(brain, grid).data
-        & resample_mask(warp.with_data(np.ones(warp.grid.shape)), grid).data
-    )
-    indices = apply_affine(np.linalg.inv(atlas.affine), warp.data)
+    inside = resample_mask(brain, grid).data
+    # Beyond the warp, resampling gives 0, which this offset turns into a place beyond the atlas.
+    indices = atlas.grid.indices(warp.data) + 2
     at = [resample(warp.with_data(indices[..., axis]), grid).data[inside] for axis in range(3)]
     labels = np.zeros(grid.shape, atlas.data.dtype)
-    labels[inside] = labels_at(atlas.data, np.stack(at, axis=-1))
+    labels[inside] = labels_at(atlas.data, np.stack(at, axis=-1) - 2)
     return Volume(labels, grid.affine)
 
 

@@ -47,7 +47,8 @@ def _labelling(method: Mapping[str, Any], software: Mapping[str, str]) -> str:
     registration = {
         "greedy": f"Each brain was registered to the template {template} with greedy "
         f"{software['picsl-greedy']} (Yushkevich et al. 2016): affine, then deformable at 2 mm, "
-        "then at 1.3 mm around the deep nuclei, by local cross-correlation.",
+        "then at 1.3 mm around the deep nuclei, by local cross-correlation. Labels of deep "
+        "nuclei were kept out of the ventricles.",
         "fsl": f"Each scan was registered to the template {template} with FSL's FLIRT and FNIRT "
         "(Jenkinson et al. 2012), and the warp was inverted.",
     }

@@ -1,14 +1,12 @@
 """The pictures of one result. They come from stored images that hold the brain alone."""
 
 import io
-from typing import Any
 
-import nibabel as nib
 import numpy as np
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
-from scipy import ndimage
 
+from fdbids.anatomy.volume import Volume, resample
 from fdbids.dataset.publishing import ENDINGS
 from fdbids.dataset.results import Result
 from fdbids.fractal.boxcount import BOX_SIZES, fit_dimension
@@ -16,27 +14,19 @@ from fdbids.reports import slices
 from fdbids.reports.page import BLUE, VERMILION, data_uri
 
 
-def _load(result: Result, role: str) -> Any:
-    return nib.load(result.file(ENDINGS[role].format(atlas=result.atlas)))
-
-
-def _on_grid_of(image: Any, target: Any) -> np.ndarray:
-    matrix = np.linalg.inv(image.affine) @ target.affine
-    return ndimage.affine_transform(
-        image.get_fdata(dtype=np.float32), matrix, output_shape=target.shape, order=1
-    )
+def _load(result: Result, role: str) -> Volume:
+    return Volume.load(result.file(ENDINGS[role].format(atlas=result.atlas)))
 
 
 def brain_pictures(result: Result) -> dict[str, str]:
-    preview, labels = _load(result, "preview"), _load(result, "aligned_labels")
-    brain = np.asarray(preview.dataobj)
+    brain, labels = _load(result, "preview"), _load(result, "aligned_labels")
     pictures = {
-        "mask": slices.mosaic(brain, brain, slices.with_outline),
-        "regions": slices.mosaic(brain, np.asarray(labels.dataobj), slices.with_regions),
+        "mask": slices.mosaic(brain.data, brain.data, slices.with_outline),
+        "regions": slices.mosaic(brain.data, labels.data, slices.with_regions),
     }
     if result.sidecar["Method"]["Engine"] != "segmentation":
-        template = _on_grid_of(_load(result, "warped_template"), preview)
-        pictures["template"] = slices.mosaic(brain, template, slices.with_template_edges, True)
+        template = resample(_load(result, "warped_template"), brain.grid).data
+        pictures["template"] = slices.mosaic(brain.data, template, slices.with_template_edges, True)
     return pictures
 
 

@@ -57,7 +57,7 @@ def with_regions(brain: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 
 def _slice(volume: np.ndarray, axis: int, fraction: float, smooth: bool) -> np.ndarray:
-    plane = np.rot90(volume.take(int(fraction * volume.shape[axis]), axis))
+    plane = np.rot90(np.moveaxis(volume, axis, 0)[int(fraction * volume.shape[axis])])
     size = [round(side * _ZOOM) for side in plane.shape[::-1]]
     resampling = Image.Resampling.BILINEAR if smooth else Image.Resampling.NEAREST
     return np.asarray(Image.fromarray(plane.astype(np.float32)).resize(size, resampling))

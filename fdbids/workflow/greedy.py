@@ -6,6 +6,7 @@ from nipype import Node, Workflow
 
 from fdbids.anatomy.reference import Atlas, Template, atlas_labels
 from fdbids.anatomy.registration import register
+from fdbids.anatomy.tissue import outside_ventricles
 from fdbids.anatomy.volume import Grid, Volume
 from fdbids.anatomy.warp import carry_atlas
 from fdbids.workflow.engine import engine_nodes, link
@@ -34,8 +35,9 @@ class CarryAtlas(Step):
     output_spec = outputs(labels=existing("the atlas on the counting grid"))
 
     def compute(self, brain: str, warp: str, atlas: Atlas) -> dict[str, Any]:
-        labels = carry_atlas(atlas_labels(atlas), Volume.load(warp), Volume.load(brain))
-        return {"labels": labels.save("labels.nii")}
+        tissue = Volume.load(brain)
+        labels = carry_atlas(atlas_labels(atlas), Volume.load(warp), tissue)
+        return {"labels": outside_ventricles(labels, atlas.regions, tissue).save("labels.nii")}
 
 
 def init_greedy_wf(*, template: Template, atlas: Atlas, seed: int) -> Workflow:

@@ -10,8 +10,8 @@ from scipy import ndimage
 
 from fdbids import fractal_dimension, regional_fd
 from fdbids.anatomy.regional import measure_regions
-from fdbids.anatomy.tissue import CSF, GREY, WHITE, classify
-from fdbids.anatomy.volume import labels_at
+from fdbids.anatomy.tissue import CSF, GREY, WHITE, classify, outside_ventricles
+from fdbids.anatomy.volume import Volume, labels_at
 from fdbids.errors import BadData
 
 
@@ -116,3 +116,13 @@ def test_heavy_libraries_load_only_when_needed(code, unwanted):
     script = f"{code}; import sys; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not set(unwanted.split()) & set(loaded)
+
+
+def test_only_deep_nuclei_are_kept_out_of_the_ventricles():
+    brain, labels = np.full((30, 20, 20), 0.7), np.zeros((30, 20, 20), np.uint8)
+    brain[15:] = 0.1
+    labels[8:22, 4:10, 4:16], labels[8:22, 10:16, 4:16] = 1, 2
+    regions = [(1, "Caudate_L"), (2, "Insula_L")]
+    kept = outside_ventricles(Volume(labels, np.eye(4)), regions, Volume(brain, np.eye(4))).data
+    assert np.array_equal(kept == 1, (labels == 1) & (brain > 0.5))
+    assert np.array_equal(kept == 2, labels == 2)
