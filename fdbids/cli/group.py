@@ -3,19 +3,40 @@
 from fdbids.cli.settings import Settings
 from fdbids.dataset.folders import check_input, check_outside_input, prepare_output
 from fdbids.dataset.writing import replacing_folder
-from fdbids.group.inputs import Inputs
-from fdbids.group.level import GroupRun
-from fdbids.group.plan import Plan
-from fdbids.group.scheduling import Resources
+from fdbids.group.redrawing import copy_of_results
+
+# The other imports wait until they are needed: the statistics are slow to load, and matplotlib
+# writes to the output folder as it loads.
+
+
+def _redraw(settings: Settings) -> int:
+    with copy_of_results(settings.out_dir, "group") as folder:
+        from fdbids.reports.group import write_group_report
+
+        write_group_report(folder, settings.out_dir)
+    print(f"Redrew {settings.out_dir / 'group' / 'report.html'}.")
+    return 0
 
 
 def run(settings: Settings) -> int:
+    if settings.reports_only:
+        return _redraw(settings)
     out_dir = settings.out_dir
     check_input(settings.bids_dir, validate=not settings.skip_bids_validation)
     check_outside_input(out_dir, settings.bids_dir, "output")
+
+    from fdbids.group.inputs import Inputs
+    from fdbids.group.level import GroupRun
+    from fdbids.group.plan import Plan
+    from fdbids.group.scheduling import Resources
+
     group = GroupRun.prepare(settings.part(Inputs), settings.part(Plan))
     prepare_output(out_dir, settings.bids_dir)
     with replacing_folder(out_dir, "group") as folder:
         verdict = group.write(folder, out_dir, settings.part(Resources))
-    print(f"Results are in {out_dir / 'group'}.", "", *verdict, sep="\n")
+
+        from fdbids.reports.group import write_group_report
+
+        write_group_report(folder, out_dir)
+    print(f"The report is {out_dir / 'group' / 'report.html'}.", "", *verdict, sep="\n")
     return 0

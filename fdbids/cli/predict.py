@@ -8,13 +8,20 @@ from fdbids.dataset.writing import replacing_folder
 from fdbids.errors import BadData
 from fdbids.group.inputs import Inputs
 from fdbids.group.predict_level import PredictRun
+from fdbids.group.redrawing import copy_of_results
 from fdbids.group.saved import load_model
+from fdbids.reports.prediction import write_prediction_reports
 
 LOG = logging.getLogger(__name__)
 
 
 def run(settings: Settings) -> int:
     out_dir = settings.out_dir
+    if settings.reports_only:
+        with copy_of_results(out_dir, "predict") as folder:
+            write_prediction_reports(folder)
+        print(f"Redrew the pages in {out_dir / 'predict'}.")
+        return 0
     check_input(settings.bids_dir, validate=not settings.skip_bids_validation)
     check_outside_input(out_dir, settings.bids_dir, "output")
     model = load_model(settings.model or out_dir / "group" / "model")
@@ -24,5 +31,6 @@ def run(settings: Settings) -> int:
     prepare_output(out_dir, settings.bids_dir)
     with replacing_folder(out_dir, "predict") as folder:
         predictions.write(folder)
+        write_prediction_reports(folder)
     print(f"Results are in {out_dir / 'predict'}.", "", *predictions.sentences(), sep="\n")
     return 0 if predictions.count("ok", "caution") else BadData.exit_code

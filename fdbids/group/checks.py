@@ -23,10 +23,13 @@ _PEOPLE_PER_COLUMN = 3
 def determines(predictors: pd.DataFrame, column: pd.Series) -> bool:
     """Whether the column is a linear function of the predictors."""
     rows = predictors.notna().all(axis=1)
-    if rows.sum() < 2:
+    if column[rows].nunique() < 2:
         return False
     basis = basis_of(design_matrix(predictors[rows]))
-    return len(basis) > basis.shape[1] and not varies_beyond(basis, column[rows].to_numpy(float))
+    # With hardly more people than coefficients, an exact fit means nothing.
+    return len(basis) > basis.shape[1] + 2 and not varies_beyond(
+        basis, column[rows].to_numpy(float)
+    )
 
 
 def check_varies(table: pd.DataFrame, way_out: str) -> None:

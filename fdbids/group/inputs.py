@@ -11,8 +11,7 @@ from fdbids.dataset.features import Features, load_derivative_features, load_fea
 from fdbids.dataset.results import file_hash
 from fdbids.dataset.selection import Selection
 from fdbids.errors import UsageError
-
-SUMMARY_FILE = "summary.json"
+from fdbids.group.redrawing import SUMMARY_FILE
 
 
 def _with_known_origin(features: Features, table: Path) -> Features:

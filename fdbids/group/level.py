@@ -12,9 +12,10 @@ from fdbids.dataset.tables import some
 from fdbids.dataset.writing import private_path, write_json, write_tsv
 from fdbids.group.analysis import analyse
 from fdbids.group.checks import twin_sets
-from fdbids.group.inputs import SUMMARY_FILE, Inputs
+from fdbids.group.inputs import Inputs
 from fdbids.group.outliers import find_outliers
 from fdbids.group.plan import DEFAULT_OUTCOME, Plan
+from fdbids.group.redrawing import SUMMARY_FILE
 from fdbids.group.reliability import reliability
 from fdbids.group.sample import Sample
 from fdbids.group.saved import save_model

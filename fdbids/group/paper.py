@@ -17,11 +17,12 @@ from fdbids.group.normality import normality_tables
 from fdbids.group.selection import normalised, ridge_coefficients
 from fdbids.group.tables import Tables, joined, labelled
 from fdbids.group.task import CLINICAL, FD, WITH_FD, Task
-from fdbids.group.variance import NOT_VALID, nested_f_test
+from fdbids.group.variance import nested_f_test
 
 # dhg's time grows with the square of the cohort. Larger ones get the same steps in NumPy.
 MOST_PEOPLE_ON_DHG = 500
 _SMALLEST_SUBGROUP = 10
+_NOT_VALID = "not valid for inference: the regions are chosen from the same people"
 
 
 def runs_on_dhg(task: Task) -> bool:
@@ -29,9 +30,8 @@ def runs_on_dhg(task: Task) -> bool:
 
 
 def _dhg_trainer(cache: Path) -> Trainer:
-    """dhg, torch and matplotlib make folders as they load: have them do so in ``cache``."""
-    places = ("HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "TORCHINDUCTOR_CACHE_DIR")
-    with patch.dict(os.environ, dict.fromkeys(places, str(cache))):
+    """dhg and torch make folders as they load: have them do so in ``cache``."""
+    with patch.dict(os.environ, HOME=str(cache), TORCHINDUCTOR_CACHE_DIR=str(cache)):
         import torch._dynamo  # noqa: F401  (Adam would load it later)
 
         from fdbids.group.on_dhg import fit_network_on_dhg
@@ -88,12 +88,13 @@ def _variance_analysis(
     task: Task, training: np.ndarray, lasso: LassoChoice, column: str
 ) -> list[Tables]:
     regions = np.intersect1d(lasso.columns, task.columns(FD))
+    note = _NOT_VALID if len(regions) else f"no region was selected; the test is {_NOT_VALID}"
     models = {
         features: (task.outcome[training], standardise(*task.part(training, columns)))
         for features, columns in ((CLINICAL, task.columns(CLINICAL)), (WITH_FD, lasso.columns))
     }
     return [
-        {"variance": nested_f_test(task, training, regions, "paper", NOT_VALID)},
+        {"variance": nested_f_test(task, training, regions, "paper", note)},
         _lasso_tables(task, training, lasso),
         normality_tables(models, "outcome", column),
         *_subgroup_ridge(task, lasso.columns),

@@ -10,8 +10,9 @@ from fdbids import __version__
 from fdbids.clinical.cohort import match_ids
 from fdbids.dataset.tables import some
 from fdbids.dataset.writing import write_json, write_tsv
-from fdbids.group.inputs import SUMMARY_FILE, Inputs
+from fdbids.group.inputs import Inputs
 from fdbids.group.prediction import NOTICE, check_provenance, predict_patients
+from fdbids.group.redrawing import SUMMARY_FILE
 from fdbids.group.saved import SavedModel
 from fdbids.group.tables import Tables
 from fdbids.group.task import CLINICAL

@@ -102,7 +102,7 @@ class Sample:
 
     def clinical(self) -> pd.DataFrame:
         """The columns that were used, and those that were computed from other tables."""
-        computed = self.columns(list(self.cohort._computed))
+        computed = self.columns(self.cohort.computed)
         return pd.DataFrame(self.used, index=computed.index)
 
     def people(self) -> pd.DataFrame:

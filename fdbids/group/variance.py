@@ -13,8 +13,6 @@ from fdbids.group.selection import solve_lasso
 from fdbids.group.tables import Tables
 from fdbids.group.task import CLINICAL, FD, Task
 
-NOT_VALID = "not valid for inference: the regions were chosen from the same people"
-
 
 def variance_row(
     protocol: str, n: int, r2_clinical: float, r2_combined: float, **more: object

@@ -14,6 +14,8 @@ from sklearn.metrics import roc_auc_score
 from fdbids.dataset.results import Result
 from fdbids.demo.cohort import write_results
 
+pytestmark = pytest.mark.xdist_group("group_level")
+
 
 @pytest.fixture(scope="module")
 def full(small_cohort, project_of):
@@ -167,3 +169,27 @@ def test_small_groups_get_t_tests_though_the_default_outcome_cannot_run(small_co
     assert any("delta_ledd was not analysed" in note for note in project.summary["Notes"])
     assert project.table("comparison")["p"].count() == 8
     assert "outcome" not in set(project.table("people")["analysis"])
+
+
+def test_a_region_that_one_group_lacks_is_not_taken_for_a_copy_of_the_group(
+    small_cohort, project_of
+):
+    cohort = small_cohort(16)
+    groups = cohort.participants["subtype"]
+    cohort.fd.loc[groups != groups.mode()[0], "Insula_L"] = np.nan
+    project = project_of(cohort)
+    assert project.run("group", "--compare", "subtype") == 0
+    assert project.table("comparison")["p"].count() == 7
+
+
+def test_reports_only_redraws_and_changes_no_result(small_cohort, project_of):
+    project = project_of(small_cohort(14))
+    assert project.run("group", "--reports-only") == 66
+    assert not project.out.exists()
+    assert project.run("group", "--severity", "updrs_off") == 0
+    before, page = project.files(), project.out / "group" / "report.html"
+    page.unlink()
+    assert project.run("group", "--reports-only") == 0
+    assert "updrs_off" in page.read_text()
+    assert all(data == before[name] for name, data in project.files().items() if ".tsv" in name)
+    assert project.files().keys() == before.keys()

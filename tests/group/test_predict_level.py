@@ -16,6 +16,8 @@ from fdbids.group.holdout import hold_out
 
 FROZEN = Path(__file__).parent / "frozen_model"
 
+pytestmark = pytest.mark.xdist_group("predict_level")
+
 
 @pytest.fixture(scope="module")
 def cohort(small_cohort):
@@ -110,6 +112,7 @@ def test_each_doubt_is_marked(cohort, trained, measured):
     for person, (status, words) in expected.items():
         assert table.at[person, "status"] == status
         assert words in table.at[person, "reason"]
+        assert words in (project.out / "predict" / f"{person}.html").read_text()
         assert table.filter(like="probability").loc[person].count() == 4 * (status != "none")
 
 
