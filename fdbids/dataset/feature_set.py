@@ -14,17 +14,8 @@ class Features:
     volumes: pd.DataFrame | None  # the same shape, in mm³
     provenance: dict[str, Any]  # Origin and Measure; for derivatives, the method too
     left_out: dict[str, str]  # participant_id: why there is no row in values
+    sessions: dict[str, str | None]  # participant_id: the label of the session used, if known
     per_scan: pd.DataFrame  # the values of every usable scan, by participant_id and src
     # A row for each measured scan: SCAN_COLUMNS, then its QC metrics.
     scans: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=SCAN_COLUMNS))
     notes: list[str] = field(default_factory=list)
-
-    @property
-    def sessions(self) -> dict[str, str | None]:
-        """The label of the session that each person's values come from, where it is known."""
-        used = self.scans[self.scans["used"].astype(bool)]
-        labels = dict(zip(used["participant_id"], used["session"], strict=True))
-        return {
-            person: label if isinstance(label := labels.get(person), str) else None
-            for person in self.values.index
-        }

@@ -16,12 +16,14 @@ from fdbids.dataset.tables import Table, read_region_names, refuse_repeats, some
 from fdbids.errors import BadData, NothingMatched
 
 
-def _one_row_each(people: PeopleTable, roster: Roster, selection: Selection) -> list[str]:
-    """Drop the rows that the run is not about, and give the ids of the others."""
+def _one_row_each(
+    people: PeopleTable, roster: Roster, selection: Selection
+) -> dict[str, str | None]:
+    """Drop the rows that the run is not about, and give the id and session of the others."""
     people.check_one_row_each()
     wanted = {None, *map(session_key, selection.labels("ses"))}
     kept = [
-        (person, row)
+        (person, row, session)
         for person, row, session in zip(people.ids, people.table.rows, people.sessions, strict=True)
         if roster.includes(person) and (len(wanted) == 1 or session in wanted)
     ]
@@ -31,11 +33,11 @@ def _one_row_each(people: PeopleTable, roster: Roster, selection: Selection) -> 
             "--participant-label and --session-label."
         )
     refuse_repeats(
-        ((person, people.table.cell(row, people.id_place or 0)) for person, row in kept),
+        ((person, people.table.cell(row, people.id_place or 0)) for person, row, _ in kept),
         "Nobody may count twice: choose one session with --session-label.",
     )
-    people.table.rows = [row for _, row in kept]
-    return [person for person, _ in kept]
+    people.table.rows = [row for _, row, _ in kept]
+    return {person: session for person, _, session in kept}
 
 
 def _aal_places(table: Table, notes: list[str]) -> dict[str, int]:
@@ -89,7 +91,7 @@ def load_feature_table(path: Path, selection: Selection) -> Features:
     roster = Roster(selection)
     people = PeopleTable.read(path, roster)
     table, notes = people.table, list(people.table.notes)
-    ids = _one_row_each(people, roster, selection)
+    sessions = _one_row_each(people, roster, selection)
 
     places = _aal_places(table, notes)
     columns = {name: _read(table, place) for name, place in places.items()}
@@ -112,7 +114,7 @@ def load_feature_table(path: Path, selection: Selection) -> Features:
     if not columns:
         raise BadData(f"{path} has no regions. Give a column for each, beside participant_id.")
 
-    values = pd.DataFrame(columns, index=pd.Index(ids, name="participant_id"))
+    values = pd.DataFrame(columns, index=pd.Index(list(sessions), name="participant_id"))
     _refuse_impossible_fd(table, places, values)
     empty = values.index[values.isna().all(axis=1)]
     values = values.drop(empty).sort_index()
@@ -123,6 +125,7 @@ def load_feature_table(path: Path, selection: Selection) -> Features:
         volumes=None,
         provenance={"Origin": "table", "Measure": "unknown"},
         left_out=dict.fromkeys(sorted(empty), f"no value for any region in {path.name}"),
+        sessions={person: sessions[person] for person in values.index},
         per_scan=values.assign(src=values.index).set_index("src", append=True),
         notes=notes,
     )

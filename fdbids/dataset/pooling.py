@@ -166,7 +166,10 @@ def _scan_table(results: Iterable[Result], used: set[str]) -> pd.DataFrame:
 def _people_with_scans(bids_dir: Path, selection: Selection) -> set[str]:
     patterns = ("sub-*/anat/sub-*_T1w.nii*", "sub-*/ses-*/anat/sub-*_T1w.nii*")
     found = (entities_of(path.name) for pattern in patterns for path in bids_dir.glob(pattern))
-    return {f"sub-{entities['sub']}" for entities in found if selection.matches(entities)}
+    wanted = (
+        each for each in found if each.get("part", "mag") == "mag" and selection.matches(each)
+    )
+    return {f"sub-{entities['sub']}" for entities in wanted}
 
 
 def load_derivative_features(
@@ -228,6 +231,7 @@ def load_derivative_features(
         volumes=volumes[is_used].groupby("participant_id").mean(),
         provenance={"Origin": "derivatives", "Measure": measure, **method},
         left_out=dict(sorted(left_out.items())),
+        sessions={r.participant_id: r.entities.get("ses") for r in usable if r.src in used},
         per_scan=values[~empty],
         scans=_scan_table(results, used),
         notes=notes,
