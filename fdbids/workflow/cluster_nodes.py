@@ -1,6 +1,5 @@
 """The workflow that Nipype's SLURM plugins get: one node, and so one job, for each scan."""
 
-import getpass
 import logging
 import os
 import shlex
@@ -50,7 +49,7 @@ def _script(batch: Batch) -> str:
     exports = [
         f"export {shlex.quote(f'{name}={value}')}"
         for name, value in os.environ.items()
-        if name in ("FSLDIR", "NIPYPE_NO_ET") or name.endswith("_THREADS")
+        if name in ("FSLDIR", "MPLCONFIGDIR", "NIPYPE_NO_ET") or name.endswith("_THREADS")
     ]
     # Without the trap the shell would end on SIGTERM, and SLURM would cut the clean-up short.
     ending = [f"cd {shlex.quote(str(batch.folder))} || exit", "trap : TERM"]
@@ -81,6 +80,6 @@ def submit(batch: Batch) -> None:
     logging.disable(logging.DEBUG if batch.verbose > 1 else logging.CRITICAL)
     os.chdir(batch.folder)
     # The SLURM plugin puts this in each job's name.
-    os.environ.setdefault("LOGNAME", getpass.getuser())
+    os.environ.setdefault("LOGNAME", "fdbids")
     arguments = {**batch.plugin.arguments, "template": _script(batch)}
     init_batch_wf(batch).run(plugin=batch.plugin.name, plugin_args=arguments)
