@@ -18,6 +18,7 @@ MISSING = frozenset(
 NO_NUMBER = MISSING | {"none", "nd", "n.d.", "n/d", "not done", "not recorded", "not tested"}
 
 _PLAIN = re.compile(r"[+-]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][+-]?[0-9]+)?")
+_SURE = re.compile(r"-?[0-9]{1,20}(\.([0-9]{1,2}|[0-9]{4,}))?")
 _GROUPED = re.compile(
     r"[+-]?[1-9][0-9]{0,2}(?P<group>[., '’])[0-9]{3}((?P=group)[0-9]{3})*"
     r"((?!(?P=group))(?P<mark>[.,])[0-9]+)?"
@@ -123,6 +124,9 @@ def read_numbers(cells: Sequence[Cell]) -> list[float]:
     for cell in cells:
         if cell.is_blank:
             values.append(math.nan)
+            continue
+        if _SURE.fullmatch(cell.text):  # nearly every cell of a large table
+            values.append(float(cell.text))
             continue
         text = _bare(cell.text)
         grouped = None if isinstance(cell.text, StoredNumber) else _GROUPED.fullmatch(text)

@@ -12,7 +12,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from charset_normalizer import from_bytes
+from bs4 import UnicodeDammit
 
 from fdbids.errors import BadData, MissingInput
 
@@ -21,7 +21,7 @@ MAX_ROWS = 200_000
 MAX_COLUMNS = 5_000
 MAX_CELLS = 3_000_000
 DELIMITERS = "\t;,|"
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252"]
+_ENCODINGS = ["utf-8", "windows-1252"]  # in this order, where there is no byte-order mark
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200c\u200d\u200e\u200f\u2060\u00ad\x1a"))
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
 _PLAIN_FORMS = _INVISIBLE | _FULL_WIDTH
@@ -81,8 +81,8 @@ def _filled(path: Path, rows: Iterable[Row]) -> Iterator[Row]:
 
 
 def decode(path: Path, content: bytes) -> str:
-    best = from_bytes(content, cp_isolation=_ENCODINGS, threshold=1.0).best()
-    if best is None or "\0" in (text := str(best)):
+    text = UnicodeDammit(content or b"\n", user_encodings=_ENCODINGS).unicode_markup
+    if text is None or "\0" in text:
         raise BadData(f"{path} is neither text nor an .xlsx workbook. {_SAVE_AS}")
     # Counted before parsing, since one endless line would fill the memory.
     check_size(path, max(map(text.count, DELIMITERS + "\n\r")), MAX_CELLS, "cells")

@@ -192,6 +192,12 @@ def test_words_that_can_be_categories_are_not_taken_for_missing(tmp_path):
     assert column_of(tmp_path, ["stn", "GPI"], name="target") == ["STN", "GPi"]
 
 
+@pytest.mark.parametrize("word", ["≤", "½", "Åsa", "Sinemet®", "São", "北京"])
+def test_one_rare_letter_does_not_turn_utf8_into_windows_text(tmp_path, word):
+    for count in (0, 2, 40, 400):
+        assert column_of(tmp_path, ["x"] * count + [word])[-1] == word
+
+
 def test_a_workbook_is_read_as_its_user_sees_it(tmp_path):
     def format_cells(book):
         book.active["A2"].number_format = "000"
