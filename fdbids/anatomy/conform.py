@@ -39,11 +39,15 @@ def conform(scan: Volume, name: str) -> Conformed:
     data = np.array(head.data, np.float32, order="C")
     missing = ~np.isfinite(data)
     corners = data[tuple(slice(None, None, side - 1) for side in data.shape)]
-    # Rescaled scans hold one constant, not 0, where there is nothing.
-    if corners.min() == corners.max() and np.isfinite(corners.min()):
-        data -= corners.min()
-    data[missing] = 0
     sample = data[::2, ::2, ::2]
+    # Rescaled scans hold one low constant, not 0, where there is nothing.
+    if (
+        np.isfinite(level := corners.min())
+        and level == corners.max()
+        and np.mean(sample < level) < 0.01
+    ):
+        data -= level
+    data[missing] = 0
     if not (sample > 0).any():
         raise BadData(f"{name} is blank: no voxel is brighter than its corners. Convert it again.")
     data *= _LEVELS / np.percentile(sample[sample > 0], 99)

@@ -31,12 +31,12 @@ CHECKS = {
         "Similarity to the template", 0.52, 0.45,
         "The registration went wrong, or this is no clean T1w image."),
     "tissue_contrast": _at_least(
-        "Contrast of white against grey matter", 0.62, 0.5,
+        "Contrast of white against grey matter", 0.6, 0.5,
         "Look for motion, ghosting, noise, or a contrast other than T1w."),
     "echo": _at_most(
         "Echo of the brain along an axis", 0.15, 0.3, "Look for ghosting or wrap-around."),
     "clutter": _at_most(
-        "Detail in deep white matter, against the whole brain", 0.58, 0.7,
+        "Detail in deep white matter, against the whole brain", 0.6, 0.75,
         "Look for motion or noise."),
     "mask_overlap": _at_least(
         "Overlap with the template's brain", 0.88, 0.85,

@@ -140,10 +140,10 @@ def run(settings: Settings) -> int:
         _write_graph(jobs[0])
     failures = _measure(pending, settings) if pending else {}
 
-    finished = [job.result for job in jobs if job not in failures]
+    finished = [job for job in jobs if job not in failures]
     if finished:
-        write_citation(out_dir, (result.sidecar for result in finished))
-    stale = sorted({result.participant_id for result in finished if not page_is_current(result)})
+        write_citation(out_dir, (job.result.sidecar for job in finished))
+    stale = sorted({j.result.participant_id for j in finished if not page_is_current(j.result)})
     errors = [failures[job] for job in jobs if job in failures]
     errors += _draw_pages(out_dir, stale, settings.nprocs)
     _summarise(jobs, len(pending), failures)

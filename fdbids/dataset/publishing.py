@@ -17,8 +17,8 @@ ENDINGS = {
     "mask": "desc-brain_mask.nii.gz",
     "label_file": "atlas-{atlas}_dseg.nii.gz",
     "aligned_labels": "space-aligned_atlas-{atlas}_dseg.nii.gz",
-    "preview": "space-aligned_desc-brain_T1w.nii.gz",
-    "warped_template": "space-aligned_desc-template_T1w.nii.gz",
+    "preview": "space-aligned_atlas-{atlas}_desc-brain_T1w.nii.gz",
+    "warped_template": "space-aligned_atlas-{atlas}_desc-template_T1w.nii.gz",
     "from_template": "from-{template}_to-T1w_mode-image_xfm.h5",
     "to_template": "from-T1w_to-{template}_mode-image_xfm.h5",
     "out_file": "atlas-{atlas}_desc-fd_morph.tsv",
@@ -62,7 +62,8 @@ def publish(result: Result, files: Mapping[str, str], record: Mapping[str, Any])
     """
     labels = {"atlas": result.atlas, "template": record["Method"]["Template"]}
     sources = [f"bids:raw:{record['Source']['Path']}"]
-    aligned = f"bids::{result.file(ENDINGS['preview']).relative_to(result.out_dir).as_posix()}"
+    preview = result.file(ENDINGS["preview"].format(**labels))
+    aligned = f"bids::{preview.relative_to(result.out_dir).as_posix()}"
     with staging_folder(result.out_dir, result.src) as staging:
         for role in ENDINGS.keys() & files.keys():
             target = staging / result.file(ENDINGS[role].format(**labels)).name

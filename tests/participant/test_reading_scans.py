@@ -107,3 +107,8 @@ def test_a_bad_file_is_refused_by_name_and_cause(kind, tmp_path):
     (path := tmp_path / "bad.nii.gz").write_bytes(content)
     with pytest.raises(BadData, match=rf"bad\.nii\.gz.*{words}"):
         conform(read_image(path).volume, str(path))
+
+
+def test_a_mid_grey_background_does_not_erase_darker_tissue():
+    data = np.where(DATA, DATA, 450)  # as in a masked MP2RAGE
+    assert np.corrcoef(conformed(image(data)).head.data.ravel(), data.ravel())[0, 1] > 0.9999
