@@ -80,11 +80,8 @@ def command(*arguments: object) -> tuple[float, float]:
 
 
 def prepare(folder: Path, people: int, regions: int, seed: int = 0) -> tuple[Path, Path]:
-    cohort, bids, out = (
-        simulate_cohort(people, regions=regions, seed=seed),
-        folder / "bids",
-        folder / "out",
-    )
+    cohort = simulate_cohort(people, regions=regions, seed=seed)
+    bids, out = folder / "bids", folder / "out"
     write_cohort(bids, cohort)
     write_results(out, bids, cohort.fd)
     return bids, out

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from fdbids.group import performance
 from fdbids.group.checks import SMALLEST_CLASS
 from fdbids.group.choosing import choose
 from fdbids.group.classifier import Classifiers
@@ -16,6 +15,7 @@ from fdbids.group.fitting import fit_classifiers
 from fdbids.group.folds import class_sizes, repeated_folds
 from fdbids.group.holdout import hold_out
 from fdbids.group.paper import paper_protocol, runs_on_dhg
+from fdbids.group.performance import summarise
 from fdbids.group.plan import Plan
 from fdbids.group.scheduling import Resources, run_all
 from fdbids.group.severity import regress_scores
@@ -28,18 +28,12 @@ Job = Callable[[], Tables]
 
 
 def _fold_jobs(task: Task, plan: Plan, classify: bool = True) -> list[Job]:
+    jobs: list[Job] = []
     folds = repeated_folds(task.labels, task.twins, plan.repeats, plan.seed)
-    return [
-        partial(
-            hold_out,
-            task,
-            split,
-            plan.seed,
-            {"protocol": "cv", "repeat": repeat, "fold": fold},
-            classify,
-        )
-        for (repeat, fold), split in folds.items()
-    ]
+    for (repeat, fold), split in folds.items():
+        where = {"protocol": "cv", "repeat": repeat, "fold": fold}
+        jobs.append(partial(hold_out, task, split, plan.seed, where, classify))
+    return jobs
 
 
 def _site_jobs(task: Task, site: str, seed: int) -> list[Job]:
@@ -66,40 +60,11 @@ def _final_classifiers(task: Task, seed: int) -> Classifiers:
     }
 
 
-def _summarise(tables: Tables, people: int) -> Tables:
-    """Replace the folds' raw results with the tables that are written."""
-    folds, differences = [], []
-    if "heldout" in tables:
-        keys = ["task", "protocol", "model", "features", "repeat", "fold", "site"]
-        heldout = tables["heldout"]
-        heldout = heldout.reindex(columns=[*keys, *heldout.columns.drop(keys, errors="ignore")])
-        tables["heldout"] = heldout = heldout.astype({"repeat": "Int64", "fold": "Int64"})
-        folds.append(performance.by_fold(heldout))
-        differences.append(performance.paired_differences(folds[-1], "auc"))
-        tables["classification"] = performance.classification(heldout, folds[-1])
-        if heldout["site"].notna().any():
-            tables["sites"] = performance.by_site(heldout)
-    if "errors" in tables:
-        folds.append(performance.r2_by_fold(tables.pop("errors")))
-        differences.append(performance.paired_differences(folds[-1], "r2"))
-        tables["variance"] = pd.concat(
-            [tables["variance"], performance.cv_variance(folds[-1], people)]
-        )
-    if "selected" in tables:
-        selected = tables.pop("selected").query("protocol == 'cv'")
-        fractions = selected.groupby("column")[["selected_fraction", "verdict_fraction"]].mean()
-        selection = tables["selection"].join(fractions.reset_index(drop=True))
-        tables["selection"] = selection[[*selection.columns.drop("kind"), "kind"]]
-    return tables | joined(
-        {"folds": a, "differences": b} for a, b in zip(folds, differences, strict=True)
-    )
-
-
 def added_value(task: Task, plan: Plan) -> pd.DataFrame:
     """The rows of variance.tsv that decide the verdict, without the classifiers."""
     folds = (job() for job in _fold_jobs(task, plan, classify=False))
     tables = joined([permutation_test(task, plan.permutations, plan.seed), *folds])
-    return _summarise(tables, len(task.ids))["variance"]
+    return summarise(tables, len(task.ids))["variance"]
 
 
 def _compare(question: Question, regions: pd.DataFrame) -> Tables:
@@ -139,4 +104,4 @@ def analyse(study: Study, resources: Resources, cache: Path) -> tuple[Tables, Cl
     workers = resources.workers(int(people), int(features), sum(map(runs_on_dhg, tasks)))
     final = partial(_final_classifiers, tasks[0], study.plan.seed)
     classifiers, *parts = run_all([final, *jobs], workers)
-    return _summarise(joined(parts), len(tasks[0].ids)), classifiers
+    return summarise(joined(parts), len(tasks[0].ids)), classifiers

@@ -65,13 +65,13 @@ def check_not_determined(
         )
 
 
-def check_enough_people(people: int, predictors: pd.DataFrame, analysis: str, option: str) -> None:
-    """For one regression on the predictors and a region."""
-    needed = design_matrix(predictors).shape[1] + 5
+def check_enough_people(covariates: pd.DataFrame, analysis: str) -> None:
+    """For one regression on the covariates and a region."""
+    people, needed = len(covariates), design_matrix(covariates).shape[1] + 5
     if people < needed:
         raise BadData(
             f"{analysis} needs at least {needed} people, but only {people} have features and all "
-            f"its columns. Add people, or name fewer columns in {option}."
+            f"its columns. Add people, or name fewer columns in --covariates."
         )
 
 
@@ -89,13 +89,20 @@ def class_shortfall(task: Task, classes: Classes) -> str | None:
 def check_outcome_size(task: Task, regions: Sequence[str]) -> None:
     clinical = task.columns(CLINICAL)
     width = standardise(*task.part(task.rows, clinical)).shape[1]
-    complete, needed = len(exchangeable_rows(task)), _PEOPLE_PER_COLUMN * (width + 1)
+    rows = exchangeable_rows(task)
+    complete, needed = len(rows), _PEOPLE_PER_COLUMN * (width + 1)
     if complete < needed:
         sizes = {name: f" ({len(levels)} categories)" for name, levels in task.levels.items()}
         columns = ", ".join(name + sizes.get(name, "") for name in task.names[clinical])
         raise BadData(
             f"The predictors {columns} need at least {needed} people who have them all, but there "
             f"are {complete}. Add people, or name fewer columns in --clinical."
+        )
+    if np.bincount(task.labels[rows], minlength=2).min() < SMALLEST_GROUP:
+        gappy = task.names[clinical][np.isnan(task.values[:, clinical]).any(axis=0)]
+        raise BadData(
+            f"Nearly everyone in one class of the outcome lacks a value in {some(gappy)}, so the "
+            "gaps would give the outcome away. Fill them in, or name other columns in --clinical."
         )
     if regions and (complete := len(complete_rows(task, regions))) < width + len(regions) + 5:
         raise BadData(

@@ -108,11 +108,8 @@ class HypergraphClassifier(ClassifierMixin, BaseEstimator):
         self.classes_ = np.unique(classes)
         if len(self.classes_) < 2:
             raise ValueError(f"Two classes are needed, but y has one class: {self.classes_[0]}.")
-        recipe, categorical, labels = (
-            self._recipe(),
-            self._categorical(),
-            classes == self.classes_[1],
-        )
+        recipe, categorical = self._recipe(), self._categorical()
+        labels = classes == self.classes_[1]
         self.feature_weights_ = self._weights(values, categorical, labels)
         nodes, labels = in_fixed_order(values, categorical, self.feature_weights_, labels)
         seed = check_random_state(self.random_state).randint(2**31 - 1)

@@ -73,9 +73,8 @@ class GroupRun:
 
     def _notes(self, tables: Tables, twins: list[list[str]]) -> list[str]:
         notes = [*self.features.notes, *self.sample.cohort.notes, *self.sample.notes]
-        left_out = tables["people"][~tables["people"]["included"]].drop_duplicates(
-            ["participant_id", "reason"]
-        )
+        people = tables["people"]
+        left_out = people[~people["included"]].drop_duplicates(["participant_id", "reason"])
         for analysis, part in left_out.groupby("analysis", sort=False):
             what = "every analysis" if analysis == "features" else f"the {analysis} analysis"
             reasons = some(part["participant_id"] + ": " + part["reason"], 5)
@@ -116,9 +115,8 @@ class GroupRun:
         for name, table in tables.items():
             write_tsv(folder / f"{name}.tsv", table)
         if classifiers:
-            save_model(
-                folder / "model", model_to_save(study, tables, classifiers, provenance, sentences)
-            )
+            model = model_to_save(study, tables, classifiers, provenance, sentences)
+            save_model(folder / "model", model)
         plain = [sentence for each in sentences.values() for sentence in each]
         summary = describe_study(study, tables) | {
             "Verdict": plain,

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fdbids.group.metrics import auc_interval, classification_metrics, fold_interval
+from fdbids.group.tables import Tables, joined
 from fdbids.group.task import CLINICAL, WITH_BOTH, WITH_FD, WITH_VOLUME
 from fdbids.group.variance import variance_row
 
@@ -31,15 +32,15 @@ def _metrics(heldout: pd.DataFrame, by: Sequence[str], interval: bool) -> pd.Dat
     return pd.DataFrame(rows)
 
 
-def by_fold(heldout: pd.DataFrame) -> pd.DataFrame:
+def _by_fold(heldout: pd.DataFrame) -> pd.DataFrame:
     return _metrics(heldout[heldout["protocol"] == "cv"], [*_MODEL, *_FOLD], interval=False)
 
 
-def by_site(heldout: pd.DataFrame) -> pd.DataFrame:
+def _by_site(heldout: pd.DataFrame) -> pd.DataFrame:
     return _metrics(heldout[heldout["protocol"] == "site"], [*_MODEL, "site"], interval=True)
 
 
-def classification(heldout: pd.DataFrame, folds: pd.DataFrame) -> pd.DataFrame:
+def _classification(heldout: pd.DataFrame, folds: pd.DataFrame) -> pd.DataFrame:
     """The test set's figures for protocol paper, and means over folds for protocol cv."""
     grouped = folds.groupby(_MODEL, sort=False)
     cv = grouped[["auc", "sensitivity", "specificity", "brier"]].mean()
@@ -52,7 +53,7 @@ def classification(heldout: pd.DataFrame, folds: pd.DataFrame) -> pd.DataFrame:
     return table[["task", "protocol", "model", "features", *figures]].reset_index(drop=True)
 
 
-def r2_by_fold(errors: pd.DataFrame) -> pd.DataFrame:
+def _r2_by_fold(errors: pd.DataFrame) -> pd.DataFrame:
     """1 - a fold's squared error / that of guessing the training mean, over all folds.
 
     With each fold's own denominator, the mean over small folds would be biased downward.
@@ -63,7 +64,7 @@ def r2_by_fold(errors: pd.DataFrame) -> pd.DataFrame:
     return folds[[*_MODEL, *_FOLD, "n", "n_regions", "r2"]].reset_index(drop=True)
 
 
-def paired_differences(folds: pd.DataFrame, metric: str) -> pd.DataFrame:
+def _paired_differences(folds: pd.DataFrame, metric: str) -> pd.DataFrame:
     rows = []
     for (task, model), part in folds.groupby(["task", "model"], sort=False):
         wide = part.pivot(index=_FOLD, columns="features", values=metric)
@@ -84,8 +85,8 @@ def contrast(
     return differences[(keys == [task, model, features, baseline]).all(axis=1)].iloc[0]
 
 
-def cv_variance(r2_folds: pd.DataFrame, people: int) -> pd.DataFrame:
-    gain = contrast(paired_differences(r2_folds, "r2"), "outcome", "linear", WITH_FD, CLINICAL)
+def _cv_variance(r2_folds: pd.DataFrame, people: int) -> pd.DataFrame:
+    gain = contrast(_paired_differences(r2_folds, "r2"), "outcome", "linear", WITH_FD, CLINICAL)
     return variance_row(
         "cv",
         people,
@@ -95,4 +96,31 @@ def cv_variance(r2_folds: pd.DataFrame, people: int) -> pd.DataFrame:
         gain_high=gain["ci_high"],
         n_regions=r2_folds.loc[r2_folds["features"] == WITH_FD, "n_regions"].mean(),
         note="out of sample",
+    )
+
+
+def summarise(tables: Tables, people: int) -> Tables:
+    """Replace the folds' raw results with the tables that are written."""
+    folds, differences = [], []
+    if "heldout" in tables:
+        keys = ["task", "protocol", "model", "features", "repeat", "fold", "site"]
+        heldout = tables["heldout"]
+        heldout = heldout.reindex(columns=[*keys, *heldout.columns.drop(keys, errors="ignore")])
+        tables["heldout"] = heldout = heldout.astype({"repeat": "Int64", "fold": "Int64"})
+        folds.append(_by_fold(heldout))
+        differences.append(_paired_differences(folds[-1], "auc"))
+        tables["classification"] = _classification(heldout, folds[-1])
+        if heldout["site"].notna().any():
+            tables["sites"] = _by_site(heldout)
+    if "errors" in tables:
+        folds.append(_r2_by_fold(tables.pop("errors")))
+        differences.append(_paired_differences(folds[-1], "r2"))
+        tables["variance"] = pd.concat([tables["variance"], _cv_variance(folds[-1], people)])
+    if "selected" in tables:
+        selected = tables.pop("selected").query("protocol == 'cv'")
+        fractions = selected.groupby("column")[["selected_fraction", "verdict_fraction"]].mean()
+        selection = tables["selection"].join(fractions)  # a row for each of the task's columns
+        tables["selection"] = selection[[*selection.columns.drop("kind"), "kind"]]
+    return tables | joined(
+        {"folds": a, "differences": b} for a, b in zip(folds, differences, strict=True)
     )

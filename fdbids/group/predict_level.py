@@ -1,7 +1,9 @@
 """The predict level: a saved model applied to the people of a data set."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,8 +12,9 @@ from fdbids import __version__
 from fdbids.clinical.cohort import match_ids
 from fdbids.dataset.tables import some
 from fdbids.dataset.writing import write_json, write_tsv
+from fdbids.errors import BadData
 from fdbids.group.inputs import Inputs
-from fdbids.group.prediction import NOTICE, check_provenance, predict_patients
+from fdbids.group.prediction import NOTICE, predict_patients
 from fdbids.group.redrawing import SUMMARY_FILE
 from fdbids.group.saved import SavedModel
 from fdbids.group.tables import Tables
@@ -20,12 +23,36 @@ from fdbids.group.task import CLINICAL
 FORMAT_VERSION = 1
 
 
+def _check_provenance(model: Mapping[str, Any], features: Mapping[str, Any]) -> None:
+    """FD values mean the same only if they were made in the same way."""
+    if model["Origin"] == "table" != features["Origin"]:
+        raise BadData(
+            "The model was trained on an outside table, whose values are not interchangeable "
+            "with those that fdbids measures. Give values made like that table's with --features, "
+            "or train a model on fdbids' derivatives."
+        )
+    if features["Origin"] == "table" != model["Origin"]:
+        raise BadData(
+            "The model was trained on fdbids' derivatives, and how the --features table was made "
+            "is unknown. Run the participant level on the new scans, and leave out --features."
+        )
+    if differences := [
+        f"{key} is {features.get(key)}, not {model.get(key)}"
+        for key in {**model, **features}
+        if model.get(key) != features.get(key)
+    ]:
+        raise BadData(
+            f"These features were not made like the model's: {'; '.join(differences)}. Measure the "
+            "scans with the model's options, or train a model on features like these."
+        )
+
+
 def _with_defaults_of(model: SavedModel, inputs: Inputs) -> Inputs:
     provenance = model.about["Provenance"]
     if inputs.features:
         return inputs
     if provenance["Origin"] == "table":  # refuse before reading derivatives, which may not exist
-        check_provenance(provenance, {"Origin": "derivatives"})
+        _check_provenance(provenance, {"Origin": "derivatives"})
     return replace(
         inputs,
         measure=inputs.measure or provenance["Measure"],
@@ -50,7 +77,7 @@ class PredictRun:
     @classmethod
     def apply(cls, model: SavedModel, inputs: Inputs) -> "PredictRun":
         features = _with_defaults_of(model, inputs).load_features(one_session=True)
-        check_provenance(model.about["Provenance"], features.provenance)
+        _check_provenance(model.about["Provenance"], features.provenance)
         cohort, people = inputs.load_cohort(features), features.values.index
         clinical = pd.DataFrame(index=people)
         for name in model.names(CLINICAL):

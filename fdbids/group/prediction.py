@@ -18,30 +18,7 @@ from fdbids.group.task import CLINICAL, FD
 
 NOTICE = "For research only, not for clinical decisions."
 _TOP_FEATURES = 3
-
-
-def check_provenance(model: Mapping[str, Any], features: Mapping[str, Any]) -> None:
-    """FD values mean the same only if they were made in the same way."""
-    if model["Origin"] == "table" != features["Origin"]:
-        raise BadData(
-            "The model was trained on an outside table, whose values are not interchangeable "
-            "with those that fdbids measures. Give values made like that table's with --features, "
-            "or train a model on fdbids' derivatives."
-        )
-    if features["Origin"] == "table" != model["Origin"]:
-        raise BadData(
-            "The model was trained on fdbids' derivatives, and how the --features table was made "
-            "is unknown. Run the participant level on the new scans, and leave out --features."
-        )
-    if differences := [
-        f"{key} is {features.get(key)}, not {model.get(key)}"
-        for key in {**model, **features}
-        if model.get(key) != features.get(key)
-    ]:
-        raise BadData(
-            f"These features were not made like the model's: {'; '.join(differences)}. Measure the "
-            "scans with the model's options, or train a model on features like these."
-        )
+_MARKS = ("in_training_set", "outside_training_range", "imputed", "top_features")
 
 
 def _in_model_spelling(model: SavedModel, clinical: pd.DataFrame) -> pd.DataFrame:
@@ -63,10 +40,8 @@ def _in_model_spelling(model: SavedModel, clinical: pd.DataFrame) -> pd.DataFram
 
 def _effects(classifier: Classifier, values: np.ndarray) -> np.ndarray:
     """How far each feature moves the probability from what it would be were that one unknown."""
-    effects, probability = (
-        np.zeros((len(values), len(classifier.columns))),
-        classifier.probability(values),
-    )
+    probability = classifier.probability(values)
+    effects = np.zeros((len(values), len(classifier.columns)))
     for place, column in enumerate(classifier.columns):
         without = values.copy()
         without[:, column] = np.nan
@@ -105,9 +80,8 @@ class _Patients:
             return f"{name} is {self.given[row, column]}, and the model knows only {known}"
         for kind, columns in (("clinical values", is_clinical), ("regions", self.is_region)):
             if 2 * self.missing[row, columns].sum() > columns.sum():
-                return (
-                    f"most {kind} are missing: {some(self.names[self.missing[row] & columns], 5)}"
-                )
+                names = self.names[self.missing[row] & columns]
+                return f"most {kind} are missing: {some(names, 5)}"
         if self.outside[row, self.is_region].sum() > max(2, self.is_region.sum() / 2):
             return "most regions lie outside the training range: were they measured in another way?"
         return None
@@ -132,57 +106,47 @@ class _Patients:
         }
 
 
+def _probabilities(model: SavedModel, values: np.ndarray) -> dict[str, np.ndarray]:
+    sources = {
+        "probability": (model.main_features, "hgnn"),
+        "probability_clinical": (CLINICAL, "hgnn"),
+        "probability_logistic": (model.main_features, "logistic"),
+        "probability_logistic_clinical": (CLINICAL, "logistic"),
+    }
+    probabilities = dict.fromkeys(sources, np.full(len(values), np.nan))
+    for column, (features, name) in sources.items():
+        if features in model.classifiers:  # a comparison need not have covariates
+            probabilities[column] = model.classifiers[features][name].probability(values)
+    return probabilities
+
+
 def predict_patients(
     model: SavedModel, clinical: pd.DataFrame, regions: pd.DataFrame, left_out: Mapping[str, str]
 ) -> Tables:
     """``clinical`` has the model's clinical columns in order, and the same index as ``regions``."""
     patients = _Patients(model, clinical, regions)
     main = model.classifiers[model.main_features]["hgnn"]
-    probabilities = {
-        "_".join(["probability", *words]): model.classifiers[features][name].probability(
-            patients.values
-        )
-        if features in model.classifiers
-        else np.full(len(regions), np.nan)
-        for words, features, name in (
-            ([], model.main_features, "hgnn"),
-            (["clinical"], CLINICAL, "hgnn"),
-            (["logistic"], model.main_features, "logistic"),
-            (["logistic", "clinical"], CLINICAL, "logistic"),
-        )
-    }
-    effects, used = _effects(main, patients.values), main.columns
-    refused, predictions, contributions = dict(left_out), [], []
+    probabilities, effects = _probabilities(model, patients.values), _effects(main, patients.values)
+    refused, answers, contributions = dict(left_out), {}, []
     for row, person in enumerate(patients.ids):
         if objection := patients.objection(row):
             refused[person] = objection
             continue
-        order = np.argsort(-abs(effects[row]), kind="stable")
-        moves = list(zip(used[order], effects[row, order], strict=True))
-        top = ", ".join(
-            f"{patients.names[c]} ({effect:+.3f})" for c, effect in moves[:_TOP_FEATURES]
-        )
-        figures = {name: each[row] for name, each in probabilities.items()}
-        predictions.append(
-            {"participant_id": person, **figures, **patients.marks(row, used), "top_features": top}
-        )
+        moves = sorted(zip(main.columns, effects[row], strict=True), key=lambda move: -abs(move[1]))
+        top = [f"{patients.names[column]} ({effect:+.3f})" for column, effect in moves]
+        answers[person] = {
+            **{name: each[row] for name, each in probabilities.items()},
+            **patients.marks(row, main.columns),
+            "top_features": ", ".join(top[:_TOP_FEATURES]),
+        }
         contributions += [(person, c, patients.given[row, c], effect) for c, effect in moves]
-    predictions += [
-        {"participant_id": person, "status": "none", "reason": reason}
-        for person, reason in refused.items()
-    ]
-    marks = [
-        "status",
-        "reason",
-        "in_training_set",
-        "outside_training_range",
-        "imputed",
-        "top_features",
-    ]
-    table = pd.DataFrame(predictions, columns=["participant_id", *probabilities, *marks])
-    table = table.assign(predicts=model.about["Classes"][1], notice=NOTICE)
+    answers |= {person: {"status": "none", "reason": why} for person, why in refused.items()}
+    table = pd.DataFrame(
+        [{"participant_id": person, **answers[person]} for person in sorted(answers)],
+        columns=["participant_id", *probabilities, "status", "reason", *_MARKS],
+    )
     return {
-        "predictions": table.sort_values("participant_id", ignore_index=True),
+        "predictions": table.assign(predicts=model.about["Classes"][1], notice=NOTICE),
         "contributions": _contribution_table(model, contributions),
     }
 

@@ -103,10 +103,8 @@ def _outcome(sample: Sample, plan: Plan, site: str | None) -> Question:
 
 
 def _comparison(sample: Sample, plan: Plan, site: str | None) -> Question:
-    column, covariates = (
-        sample.column(str(plan.compare)),
-        sample.columns(plan.covariates or (), site),
-    )
+    column = sample.column(str(plan.compare))
+    covariates = sample.columns(plan.covariates or (), site)
     people = _people(sample, "compare", column, covariates)
     covariates, regions = covariates.loc[people], sample.regions.loc[people]
     labels, groups = two_groups(column[people])
@@ -116,7 +114,7 @@ def _comparison(sample: Sample, plan: Plan, site: str | None) -> Question:
                 f"Group {group!r} of column {column.name!r} has {size} with features; a comparison "
                 f"needs at least {checks.SMALLEST_GROUP} people in each group. Add people."
             )
-    checks.check_enough_people(len(people), covariates, "--compare", "--covariates")
+    checks.check_enough_people(covariates, "--compare")
     _check_predictors(labels, covariates, site, "group", _OTHER_COVARIATES)
     _check_predictors(labels, regions, None, "group", _OTHER_REGIONS)
     task = Task.from_frames("compare", labels, labels, covariates, regions)
@@ -139,15 +137,12 @@ def _severity(sample: Sample, plan: Plan, site: str | None) -> Severity:
                 f"{some(column.dropna().unique())}. For two groups, use --compare."
             )
         people = _people(sample, "severity", column, covariates)
-        checks.check_enough_people(
-            len(people), covariates.loc[people], "--severity", "--covariates"
-        )
-        _check_predictors(column[people], covariates.loc[people], site, "score", _OTHER_COVARIATES)
+        score, theirs = column[people], covariates.loc[people]
+        checks.check_enough_people(theirs, "--severity")
+        _check_predictors(score, theirs, site, "score", _OTHER_COVARIATES)
         checks.check_varies(sample.regions.loc[people], _OTHER_REGIONS)
-        checks.check_not_determined(
-            column[people], covariates.loc[people], "score", _OTHER_COVARIATES
-        )
-        scores.append(column[people])
+        checks.check_not_determined(score, theirs, "score", _OTHER_COVARIATES)
+        scores.append(score)
     return Severity(scores, covariates)
 
 

@@ -40,9 +40,9 @@ class Layers:
 
     def node_scores(self, smoothed: np.ndarray) -> np.ndarray:
         """The output before its last smoothing. Works on one network or a batch."""
-        return self._output(np.maximum(smoothed @ self.first, 0))
+        return self.output(np.maximum(smoothed @ self.first, 0))
 
-    def _output(self, hidden: np.ndarray) -> np.ndarray:
+    def output(self, hidden: np.ndarray) -> np.ndarray:
         return (hidden @ self.second[..., :-1, None])[..., 0] + self.second[..., -1:]
 
 
@@ -80,15 +80,14 @@ def train(
     while True:
         hidden = inputs @ layers.first
         np.maximum(hidden, zeros, out=hidden)
-        scores = layers._output(hidden)
+        scores = layers.output(hidden)
         yield layers, scores
 
         error = (expit((scores[:, None] @ operator)[:, 0]) - target) * weight
         back = error[:, None] @ operator  # the operator is symmetric
         second = np.concatenate([(back @ hidden)[:, 0], back.sum(axis=2)], axis=1)
-        first = ((inputs.mT * back) @ (hidden > zeros).astype(np.float32)) * layers.second[
-            :, None, :-1
-        ]
+        active = (hidden > zeros).astype(np.float32)
+        first = ((inputs.mT * back) @ active) * layers.second[:, None, :-1]
         step += 1
         _adam(layers.first, first, *moments[0], step, recipe)
         _adam(layers.second, second, *moments[1], step, recipe)

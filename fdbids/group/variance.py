@@ -23,16 +23,18 @@ def variance_row(
     return pd.DataFrame([row | {"note": None} | more])
 
 
+def _basis(task: Task, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Fits as the columns do, and has full rank even where they repeat each other."""
+    return basis_of(standardise(*task.part(rows, columns)))
+
+
 def nested_f_test(
     task: Task, rows: np.ndarray, regions: np.ndarray, protocol: str, note: str
 ) -> pd.DataFrame:
     """OLS on the clinical values, against OLS on those and the regions."""
     clinical = task.columns(CLINICAL)
     small, large = (
-        # An orthonormal basis fits the same, and has full rank whatever the columns are.
-        OLS(
-            task.outcome[rows], basis_of(standardise(*task.part(rows, columns))), hasconst=True
-        ).fit()
+        OLS(task.outcome[rows], _basis(task, rows, columns), hasconst=True).fit()
         for columns in (clinical, np.concatenate([clinical, regions]))
     )
     f = p = np.nan
@@ -87,10 +89,7 @@ def permutation_test(task: Task, permutations: int, seed: int, site: str | None 
     leave unexplained, so FD keeps its ties to them. Shuffles stay within sites.
     """
     rows = exchangeable_rows(task)
-    basis, outcome = (
-        basis_of(standardise(*task.part(rows, task.columns(CLINICAL)))),
-        task.outcome[rows],
-    )
+    basis, outcome = _basis(task, rows, task.columns(CLINICAL)), task.outcome[rows]
     regions = standardise(*task.part(rows, task.columns(FD)))
     informative = varies_beyond(basis, regions)
     regions = residuals(basis, regions)
@@ -107,10 +106,8 @@ def permutation_test(task: Task, permutations: int, seed: int, site: str | None 
         null[each], _ = _explained_share(regions, gram, residuals(basis, shuffled), df)
     observed, count = _explained_share(regions, gram, left, df)
     p = (1 + (null >= observed - 1e-12).sum()) / (1 + permutations)
-    r2, note = (
-        1 - unexplained,
-        f"in sample; by chance alone the gain is {unexplained * null.mean():.3f}",
-    )
+    r2 = 1 - unexplained
+    note = f"in sample; by chance alone the gain is {unexplained * null.mean():.3f}"
     details = {"p": p, "n_regions": count, "note": note}
     return {
         "variance": variance_row(

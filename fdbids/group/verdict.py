@@ -46,17 +46,27 @@ def _beside_volume(tables: Tables, measure: str) -> str:
     )
 
 
-def _across_sites(question: Question, tables: Tables, site: str) -> str:
+def _overlap_of_sites(question: Question, site: str) -> list[str]:
+    """A site with only one class says nothing about how the classes differ."""
     if question.confounded:
-        return (
+        return [
             f"Each {site} has only one class of {question.column}, so site and group cannot be "
             "told apart: any difference may come from the scanners."
-        )
-    sites = tables.get("sites")
-    tested = (
-        None if sites is None else sites[sites["task"] == question.task.name].dropna(subset="auc")
-    )
-    if tested is None or tested.empty:
+        ]
+    labels = pd.Series(question.task.labels)
+    mixed = (labels.groupby(question.task.column(site)).transform("nunique") == 2).sum()
+    if mixed == len(labels):
+        return []
+    return [
+        f"Only {mixed} of {len(labels)} people come from a {site} with both classes of "
+        f"{question.column}; in the rest, site and group cannot be told apart."
+    ]
+
+
+def _across_sites(question: Question, tables: Tables, site: str) -> str:
+    sites = tables.get("sites", pd.DataFrame(columns=["task", "auc"]))
+    tested = sites[sites["task"] == question.task.name].dropna(subset="auc")
+    if tested.empty:
         return f"No {site} could be held out: each needs both classes, and enough people elsewhere."
     means = tested[tested["model"] == "hgnn"].groupby("features", sort=False)["auc"].mean()
     figures = ", ".join(f"{value:.3f} from {features}" for features, value in means.items())
@@ -68,10 +78,8 @@ def _across_sites(question: Question, tables: Tables, site: str) -> str:
 
 def _outcome(question: Question, tables: Tables, measure: str) -> list[str]:
     rows = tables["variance"].set_index("protocol")
-    p, gain = (
-        rows.at["permutation", "p"],
-        contrast(tables["differences"], "outcome", "linear", WITH_FD, CLINICAL),
-    )
+    p = rows.at["permutation", "p"]
+    gain = contrast(tables["differences"], "outcome", "linear", WITH_FD, CLINICAL)
     subject = (
         f"the clinical values ({', '.join(question.predictors)}) in predicting {question.column}, "
         f"in {len(question.task.ids)} people"
@@ -137,9 +145,9 @@ def _comparison(question: Question, tables: Tables, measure: str) -> list[str]:
         for model, name in _MODEL_NAMES.items()
     )
     sentences.append(f"In people the models had not seen, the AUC from {measure} alone was {aucs}.")
-    if len(question.predictors.columns):
+    if covariates := ", ".join(question.predictors):
         sentences.append(
-            f"Added to {', '.join(question.predictors)}, it took AUC "
+            f"That is not adjusted for {covariates}. Added to those, {measure} took AUC "
             f"{_auc_changes(tables, 'compare')}."
         )
     return sentences
@@ -162,12 +170,14 @@ def verdict(study: Study, tables: Tables, measure: str) -> dict[str, list[str]]:
     name = "FD" if measure in ("unknown", "fd") else measure
     sentences = {}
     for question, describe in ((study.outcome, _outcome), (study.comparison, _comparison)):
-        if question:
-            sentences[question.task.name] = describe(question, tables, name)
-            if question.confounded or (study.site and not question.shortfall):
-                sentences[question.task.name].append(
-                    _across_sites(question, tables, str(study.site))
-                )
+        if not question:
+            continue
+        said = sentences[question.task.name] = describe(question, tables, name)
+        if study.site:
+            place = 0 if question.confounded else len(said)
+            said[place:place] = _overlap_of_sites(question, study.site)
+            if not (question.confounded or question.shortfall):
+                said.append(_across_sites(question, tables, study.site))
     if study.severity:
         sentences["severity"] = _severity(study.severity, tables, name)
     if "reliability" in tables:

@@ -161,6 +161,11 @@ def test_a_group_that_coincides_with_site_gets_no_test(small_cohort, project_of,
     assert project.table("comparison")[["t", "p", "q", "cohen_d"]].isna().all(axis=None)
     assert "classification.tsv" not in project.files()
 
+    people.loc[people.index[:6], "site"] = "d"
+    few = ["--participant-label", *people.index[:18]]
+    assert project_of(cohort).run("group", "--compare", "subtype", "--site", "site", *few) == 0
+    assert "Only 6 of 18 people come from a site with both" in capsys.readouterr().out
+
 
 def test_small_groups_get_t_tests_though_the_default_outcome_cannot_run(small_cohort, project_of):
     project = project_of(small_cohort(14))

@@ -19,6 +19,7 @@ def project(small_cohort, project_of):
         stage=np.resize(["I", "II", "III"], 60),
         rare=np.repeat(["a", "b"], [58, 2]),
         surgeon=[f"name {n % 30}" for n in range(60)],
+        gappy=people["age"].where(people["delta_ledd"] > 0),
         sparse=people["updrs_off"].where(np.arange(60) < 4),
     )
     return project_of(SimulatedCohort(extra, cohort.fd))
@@ -44,6 +45,7 @@ def project(small_cohort, project_of):
         ("--outcome stage", 65, "must hold two groups"),
         ("--clinical age surgeon", 65, "surgeon (30 categories)"),
         ("--clinical age sparse", 65, "people who have them all"),
+        ("--clinical sex gappy", 65, "lacks a value in gappy"),
         ("--compare stage", 65, "has 3 (I, II, III)"),
         ("--compare rare", 65, "at least 3 people in each group"),
         ("--compare sex --covariates age sex", 64, "cannot also be a predictor"),
