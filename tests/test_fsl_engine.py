@@ -106,7 +106,7 @@ def test_no_command_holds_the_users_folder_or_output_type(workflow, command, fsl
 def test_bet_runs_only_without_a_mask(workflow, command):
     command("bet")
     bet = workflow.get_node("bet").interface
-    with pytest.raises(RuntimeError, match="out of order"):
+    with pytest.raises(RuntimeError, match=r"bet ended with code 3 \(out of order"):
         bet.run()
     assert bet.run(known_mask=str(AAL.image)).outputs.mask_file == str(AAL.image)
 
@@ -153,7 +153,7 @@ def test_it_stops_before_any_work(fdbids, tmp_path, monkeypatch, options, code, 
 def test_a_failing_program_is_named_with_its_own_words(fdbids, fsldir, tmp_path):
     bids = segmented_set(tmp_path / "bids", 1)
     done = fdbids(bids, tmp_path / "out", "participant", "--engine", "fsl", code=1)
-    assert "FSL's flirt stopped with code 3 (out of order)" in done.stderr
+    assert "FSL's flirt ended with code 3 (out of order)" in done.stderr
 
 
 @needs_fsl

@@ -34,6 +34,11 @@ def test_bet_starts_in_the_brain_however_long_the_neck():
     assert np.array_equal(upper.data[..., 50:], head.data[..., 50:])
 
 
+def test_an_image_of_one_speck_gets_as_far_as_the_check_of_its_mask():
+    speck = ball(Grid((20, 20, 20), np.eye(4)), [5, 7, 9], 0.5)
+    assert fsl.without_neck(speck)[1][:2] == [5, 7]
+
+
 def test_the_images_of_one_scan_share_fsls_coordinates():
     grid = Grid((100, 90, 80), np.diag([1.3, 2.5, 3, 1]))
     head, brain = ball(grid, [50, 100, 150], 60), ball(grid, [50, 100, 150], 30).cropped()

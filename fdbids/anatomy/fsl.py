@@ -17,6 +17,7 @@ _SKULL_MM = 20
 _CROWN_TO_NECK_MM = 170
 _CROWN_TO_CENTRE_MM = 75
 _HEAD_SECTION_MM2 = 1000
+_TISSUE = 0.15
 _FAR_MM = 500
 
 
@@ -29,7 +30,8 @@ def without_neck(head: Volume) -> tuple[Volume, list[int]]:
 
     BET starts at the centre of gravity. A neck pulls that down, and the mask into the face.
     """
-    spacing, tissue = head.grid.spacing, smoothed(head, 2).data > 0.15
+    spacing, smooth = head.grid.spacing, smoothed(head, 2).data
+    tissue = smooth > _TISSUE * min(smooth.max(), 1)
     sections = tissue.sum(axis=(0, 1)) * spacing[0] * spacing[1]
     crown = np.flatnonzero(sections >= min(_HEAD_SECTION_MM2, sections.max()))[-1]
     depth = (crown - np.arange(len(sections))) * spacing[2]

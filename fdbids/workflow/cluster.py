@@ -60,10 +60,15 @@ def _in_queue(batch: Batch) -> dict[str, str] | None:
     return {name: job_id for job_id, name in found}
 
 
-def _cancel(batch: Batch) -> None:
+def _wind_up(batch: Batch) -> None:
+    """Cancel what is unfinished, and let all jobs end: they write to the folder until then."""
     queued = _in_queue(batch) or {}
     if unfinished := queued.keys() - batch.reported():
         _slurm("scancel", *(queued[name] for name in unfinished))
+    for _ in range(_POLLS_FOR_FILES):
+        if not _in_queue(batch):
+            return
+        time.sleep(_POLL_SECONDS)
 
 
 def _submit(batch: Batch) -> None:
@@ -134,7 +139,7 @@ def _run_on_slurm(
             with in_background(_submit, batch) as submission:
                 yield from _follow(batch, submission)
         finally:
-            _cancel(batch)
+            _wind_up(batch)
 
 
 def run_with_plugin(

@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from typing import Any
+from typing import Any, NoReturn
 
 from nipype.interfaces import fsl
 from nipype.interfaces.base import File, isdefined
@@ -24,11 +24,12 @@ class _Program(fsl.FSLCommand):
     def _run_interface(self, runtime: Any) -> Any:
         runtime = super()._run_interface(runtime)
         if runtime.returncode:  # Nipype would report only that an output is missing
-            last_words = runtime.stderr.strip().rpartition("\n")[2] or "no message"
-            raise RuntimeError(
-                f"FSL's {self.cmd} stopped with code {runtime.returncode} ({last_words})"
-            )
+            self.raise_exception(runtime)
         return runtime
+
+    def raise_exception(self, runtime: Any) -> NoReturn:
+        last_words = runtime.stderr.strip().rpartition("\n")[2] or "no message"
+        raise RuntimeError(f"FSL's {self.cmd} ended with code {runtime.returncode} ({last_words})")
 
 
 class _BetInputs(BETInputSpec):
