@@ -90,7 +90,7 @@ def _reasons(result: Result) -> str:
 
 def _objection(result: Result, bids_dir: Path, kept: set[str]) -> str | None:
     if result.is_outdated(bids_dir):
-        return f"{result.src} was replaced after it was measured. {_RUN_AGAIN}"
+        return f"{result.src} was replaced after it was measured, and must be measured again"
     if result.sidecar["QC"]["Status"] == "fail" and result.participant_id not in kept:
         return f"{result.src} failed QC: {_reasons(result)}"
     return None
@@ -220,7 +220,7 @@ def load_derivative_features(
     if not used:
         raise BadData(f"No scan in {out_dir} has a value of {measure}. Choose another --measure.")
     for person in _people_with_scans(bids_dir, selection) - by_person.keys():
-        left_out[person] = "has a T1w scan but no result. Run the participant level"
+        left_out[person] = "has a T1w scan, but no result from the participant level"
     failed = {r.participant_id for r in usable if r.sidecar["QC"]["Status"] == "fail"}
     if failed:
         notes.append(f"Kept on request, though they failed QC: {some(sorted(failed))}.")

@@ -26,6 +26,7 @@ _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200c\u200d\u200e\u200f\u2060\
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
 _PLAIN_FORMS = _INVISIBLE | _FULL_WIDTH
 _FORMULA_GUARD = re.compile(r"^'(?=[=+\-@\d])")
+_LINE = re.compile(r"([^\r\n]*)(?:\r\n?|\n|\Z)")
 _SAVE_AS = "Save it as .xlsx, .csv or .tsv."
 
 
@@ -91,7 +92,7 @@ def decode(path: Path, content: bytes) -> str:
 
 def text_rows(path: Path, text: str, delimiter: str) -> Iterator[Row]:
     def rows() -> Iterator[Row]:
-        lines = io.StringIO(text, newline=None)
+        lines = (f"{line[1]}\n" for line in _LINE.finditer(text))  # StringIO would copy it all
         reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
         number = 1
         try:

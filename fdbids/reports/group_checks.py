@@ -1,6 +1,7 @@
 """The group report on the measure and the assumptions: volume, repeatability and normality."""
 
 import numpy as np
+import pandas as pd
 from matplotlib.collections import LineCollection
 from matplotlib.ticker import LogLocator
 
@@ -48,8 +49,8 @@ def _reliability_chart(outputs: GroupOutputs) -> Chart:
     return Chart("reliability", f"{caption} Each region's is in reliability.tsv.", figure)
 
 
-def _qq_chart(outputs: GroupOutputs) -> Chart:
-    analyses = list(outputs["qq"].groupby(["analysis", "column"], sort=False))[:_MOST_PANELS]
+def _qq_chart(outputs: GroupOutputs, residuals: pd.DataFrame) -> Chart:
+    analyses = list(residuals.groupby(["analysis", "column"], sort=False))[:_MOST_PANELS]
     titles = [f"{analysis.capitalize()}\n{short(column, 24)}" for (analysis, column), _ in analyses]
     columns = 2 if len(titles) == 4 else min(len(titles), 3)
     figure, axes = panels(titles, 2.5 * -(-len(titles) // columns), columns)
@@ -90,6 +91,9 @@ def checks(outputs: GroupOutputs) -> Section:
         section.blocks.append(_volume_chart(outputs))
     if len(outputs["reliability"]) and outputs["reliability"]["icc"].notna().any():
         section.blocks.append(_reliability_chart(outputs))
-    if len(outputs["qq"]):
-        section.blocks.append(_qq_chart(outputs))
+    residuals, compare = outputs["qq"], outputs.question("compare")
+    if len(residuals) and compare and compare["ConfoundedWithSite"]:  # so nothing was tested
+        residuals = residuals[residuals["analysis"] != "compare"]
+    if len(residuals):
+        section.blocks.append(_qq_chart(outputs, residuals))
     return section

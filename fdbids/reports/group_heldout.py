@@ -138,7 +138,7 @@ def _auc_chart(outputs: GroupOutputs, task: str) -> Chart:
     return Chart(f"{task}_auc_folds", f"{caption} The line at 0.5 is chance.", figure)
 
 
-def _mean_roc(predictions: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+def mean_roc(predictions: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     """The folds' curves averaged vertically, so that its area is their mean AUC."""
     grid = np.linspace(0, 1, 201)
     folds = (fold for _, fold in predictions.groupby(["repeat", "fold"]))
@@ -173,7 +173,7 @@ def _curves_chart(outputs: GroupOutputs, task: str) -> Chart:
             "heldout", task=task, protocol="cv", model="hgnn", features=row.features
         )
         style, name = FEATURE_SERIES[row.features], feature_set(row.features, outputs.measure)
-        left.plot(*_mean_roc(held), **style | {"marker": ""}, label=f"{name}, AUC {row.auc:.2f}")
+        left.plot(*mean_roc(held), **style | {"marker": ""}, label=f"{name}, AUC {row.auc:.2f}")
         bins = calibration_bins(held)
         right.vlines(bins["predicted"], bins["low"], bins["high"], style["color"], lw=0.6)
         right.plot(bins["predicted"], bins["observed"], **style | {"linestyle": ""}, label=name)
