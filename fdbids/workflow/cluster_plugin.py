@@ -14,7 +14,7 @@ from fdbids.errors import MissingInput, UsageError
 logger = logging.getLogger(__name__)
 
 _LOCAL = {"n_procs": int, "memory_gb": float}
-_SLURM = {"sbatch_args": str, "template": str}
+_SLURM: dict[str, type] = {"sbatch_args": str, "template": str}
 _ARGUMENTS: dict[str, dict[str, type]] = {
     "Linear": {},
     "MultiProc": _LOCAL,
