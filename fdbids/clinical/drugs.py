@@ -109,6 +109,8 @@ class Formulary:
             claims.append((drug.name, label))
             for cell in [label, *(others._replace(text=text) for text in _listed(others))]:
                 wording = wording_of(cell)
+                if not wording.name:
+                    raise cell.refusal("is not a drug's name. Remove it.")
                 key = wording.name, wording.forms
                 if self._added.setdefault(key, drug.name) != drug.name:
                     raise cell.refusal(f"already stands for {self._added[key]}. Remove one.")
@@ -119,8 +121,8 @@ class Formulary:
     def _as_given(self, label: Cell, factor: float, rule: Cell) -> Drug:
         """A known drug keeps its other names and its rule; only a new one needs a rule."""
         wording = wording_of(label)
-        if label.is_blank or wording.strength or not (wording.name or factor == 0):
-            raise label.refusal("is not a drug's name. Give the name without a strength.")
+        if label.is_blank or wording.strength or not wording.name:
+            raise label.refusal("is not a drug's name. Give its own name, without a strength.")
         known = self._matches(wording)
         drug = known[0] if len(known) == 1 else Drug(str(label.text), "", factor)
         given = "" if rule.is_blank else rule.text.casefold().replace(" ", "_")
@@ -135,7 +137,7 @@ class Formulary:
     def identify(self, cell: Cell) -> Drug:
         """The one drug that a cell names. An unknown or ambiguous one is refused."""
         wording = wording_of(cell)
-        if not cell.is_blank and (name := self._added.get((wording.name, wording.forms))):
+        if name := self._added.get((wording.name, wording.forms)):
             return self.drugs[name]
         matches = self._matches(wording)
         if len(matches) > 1:

@@ -34,6 +34,7 @@ _SUMS = {
     "cocareldopa": {62.5: 50, 110: 100, 125: 100, 275: 250},
 }
 _ENTACAPONE_MG = 200
+_LEAST_LEVODOPA_MG = 10  # less is a count of tablets, grams, or 1.200 for 1200
 
 
 @dataclass(frozen=True)
@@ -114,7 +115,8 @@ def _daily_mg(
     unit_mg = _unit_mg(name, dose, numbers[0], drug)
     formulary.check_strength(name, drug, unit_mg)
     daily = unit_mg * _count(units, numbers[1], False) * _count(times, numbers[2], True)
-    if unit_mg < 0 or daily > drug.max_daily_mg:
+    is_trace = drug.rule == "levodopa" and 0 < unit_mg < _LEAST_LEVODOPA_MG
+    if unit_mg < 0 or is_trace or daily > drug.max_daily_mg:
         raise dose.refusal(
             f"makes {daily:g} mg of {drug.name} a day, which cannot be. The dose is the mg in one "
             "unit: not micrograms, and not the daily total."

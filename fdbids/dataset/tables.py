@@ -80,10 +80,15 @@ class Table:
         return [self.cell(row, place) for row in self.rows]
 
 
-def _header_among(rows: Iterable[Row], keys: set[str]) -> Row | None:
-    """The row that names the key column; the widest, since a title may name it too."""
-    found = [row for row in islice(rows, _TITLE_ROWS) if keys & set(map(name_key, row.cells))]
-    return max(found, key=lambda row: sum(map(bool, row.cells)), default=None)
+def _header_among(rows: Iterable[Row], keys: Sequence[str]) -> Row | None:
+    """The row that names the key column, which a title or a value ("patient") may do too."""
+    top = [(row, set(map(name_key, row.cells))) for row in islice(rows, _TITLE_ROWS)]
+    found = [row for row, names in top if name_key(keys[0]) in names]
+    found = found or [row for row, names in top if names & set(map(name_key, keys))]
+    widths = [sum(map(bool, row.cells)) for row in found]
+    # A title is narrower. The header itself may lack one name, that of the rows' numbers.
+    least = max(max(widths) - 1, min(max(widths), 2)) if found else 0
+    return next((row for row, width in zip(found, widths, strict=True) if width >= least), None)
 
 
 def _no_header(path: Path, key: str) -> BadData:
@@ -97,7 +102,7 @@ def _from_workbook(path: Path, content: bytes, keys: Sequence[str]) -> tuple[Tab
     found = {
         name: (header, rows)
         for name, rows in sheets.workbook_rows(path, content).items()
-        if (header := _header_among(rows, set(map(name_key, keys))))
+        if (header := _header_among(rows, keys))
     }
     if not found:
         raise _no_header(path, keys[0])
@@ -127,7 +132,7 @@ def _from_text(path: Path, content: bytes, keys: Sequence[str]) -> tuple[Table, 
     for delimiter in sheets.DELIMITERS:
         try:
             rows = sheets.text_rows(path, text, delimiter)
-            if header := _header_among(rows, set(map(name_key, keys))):
+            if header := _header_among(rows, keys):
                 found[delimiter] = header
         except BadData as error:
             failures.append(error)
@@ -139,13 +144,16 @@ def _from_text(path: Path, content: bytes, keys: Sequence[str]) -> tuple[Table, 
 
 
 def _without_remarks(table: Table, rows: list[Row], key_place: int) -> list[Row]:
-    """Drop comments, rows of totals, and footnotes below the table, each with a note."""
+    """Drop comments, totals, and the summaries and footnotes below the table, each with a note."""
     kept: list[Row] = []
     for row in reversed(rows):
         first, *others = filter(None, row.cells)
         key = row.cells[key_place] if key_place < len(row.cells) else ""
-        is_footnote = not kept and not others and _PROSE.match(row.cells[0])
-        if is_footnote or _COMMENT.match(row.cells[0]) or name_key(key or first) in _SUMMARIES:
+        label = name_key(key or first)
+        is_footer = not kept and (
+            label in _SUMMARIES or (not others and _PROSE.match(row.cells[0]))
+        )
+        if is_footer or label == "total" or _COMMENT.match(row.cells[0]):
             note = f"{table.source}, row {row.number} is a remark or a summary, and was not read."
             table.notes.insert(0, note)
         else:

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from fdbids.reports.blocks import Chart
-from fdbids.reports.page import BLUE, GREEN, GREY, ORANGE, PURPLE, SKY, VERMILION, data_uri
+from fdbids.reports.page import BLUE, GREEN, GREY, ORANGE, data_uri
 
 WIDTH = 7.1  # inches: the 180 mm of a journal's two columns
 ROW = 0.17  # inches for each named row
@@ -37,18 +37,13 @@ _STYLE = {
     "pdf.fonttype": 42,  # TrueType, as journals ask. Each face costs time, so none is bold.
 }
 # Colour is never the only difference between two series.
-SERIES = tuple(
-    {"color": colour, "marker": marker, "linestyle": dashes}
-    for colour, marker, dashes in zip(
-        (GREY, BLUE, ORANGE, GREEN, VERMILION, PURPLE, SKY),
-        "os^DvPX",
-        ("--", "-", ":", "-.", "-", "--", ":"),
-        strict=True,
-    )
-)
-FEATURE_SERIES = dict(
-    zip(("clinical", "clinical+fd", "clinical+volume", "fd"), SERIES, strict=False)
-)
+_SERIES: dict[str, dict[str, Any]] = {
+    # The dashed line lies on top, so that both show where two models are the same.
+    "clinical": {"color": GREY, "marker": "o", "linestyle": "--", "zorder": 3},
+    "clinical+fd": {"color": BLUE, "marker": "s", "linestyle": "-"},
+    "clinical+volume": {"color": ORANGE, "marker": "^", "linestyle": ":"},
+    "fd": {"color": GREEN, "marker": "D", "linestyle": "-."},
+}
 GUIDE: dict[str, Any] = {"color": "0.6", "linewidth": 0.6, "zorder": 0}
 
 
@@ -60,6 +55,11 @@ def chart_style() -> Iterator[None]:
         mpl.rcParams.update(_STYLE)  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         yield
+
+
+def series(features: str, **changes: Any) -> dict[str, Any]:
+    """How the models with this set of features are drawn, in every figure."""
+    return _SERIES[features] | changes
 
 
 def short(name: str, longest: int = _LONGEST) -> str:
@@ -111,6 +111,6 @@ def save_chart(chart: Chart, folder: Path) -> str:
     if engine := figure.get_layout_engine():  # left in place, it would run again for each file
         engine.execute(figure)
         figure.set_layout_engine(None)
-    figure.savefig(png, dpi=_DPI, metadata={"Software": None})
+    figure.savefig(png, dpi=_DPI, metadata={"Software": None}, pil_kwargs={"compress_level": 3})
     figure.savefig(png.with_suffix(".pdf"), dpi=_DPI, metadata={"CreationDate": None})
     return data_uri(png.read_bytes())

@@ -35,7 +35,8 @@ def _revealing_slices(labels: np.ndarray, indices: list[int]) -> tuple[list[int]
     areas = np.array([np.bincount(plane.ravel(), minlength=size) for plane in labels.T])
     filled = areas[:, 1:].sum(axis=1)
     shares = areas[:, indices] / areas[:, indices].max(axis=0).clip(1)
-    seen, free, chosen = np.zeros(len(indices)), filled > 0.15 * filled.max(), []
+    seen, free = np.zeros(len(indices)), filled > 0.15 * filled.max()
+    chosen: list[int] = []
     free |= (shares == 1).any(axis=1)
     while len(chosen) < _SLICES and free.any():
         gain = (np.sqrt(shares) - np.sqrt(seen)).clip(0).sum(axis=1) + 0.01 * filled / filled.max()
@@ -85,10 +86,10 @@ class Brain:
         *_, names, whose = self._source
         brain, atlas = self._images
         # Indices may be huge and sparse, so the regions shown are numbered afresh from 2.
-        present, labels = np.unique(np.asarray(atlas.dataobj), return_inverse=True)
+        ranks, present = pd.factorize(np.asarray(atlas.dataobj).ravel())
         places = {region: place for place, region in enumerate(values.index, 2)}
         renumbered = [places.get(names.get(int(index)), int(index != 0)) for index in present]
-        labels = np.array(renumbered, np.int16)[labels].reshape(atlas.shape)
+        labels = np.array(renumbered, np.int16)[ranks].reshape(atlas.shape)
         if labels.max() < 2:
             return []
         cuts, missed = _revealing_slices(labels, [p for p in places.values() if p in renumbered])

@@ -6,7 +6,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.ticker import LogLocator
 
 from fdbids.reports.blocks import Chart, Section, feature_set, p_sentence
-from fdbids.reports.charts import FEATURE_SERIES, GUIDE, histogram, panels, short
+from fdbids.reports.charts import histogram, panels, series, short
 from fdbids.reports.outputs import GroupOutputs
 from fdbids.reports.page import BLUE
 
@@ -60,11 +60,7 @@ def _qq_chart(outputs: GroupOutputs, residuals: pd.DataFrame) -> Chart:
         by_name = points.groupby("name", sort=False)[["theoretical", "observed"]]
         if analysis == "outcome":
             for name, line in by_name:
-                style = FEATURE_SERIES[name] | {
-                    "linestyle": "",
-                    "markersize": 2.5,
-                    "fillstyle": "none",
-                }
+                style = series(name, linestyle="", markersize=2.5, fillstyle="none")
                 panel.plot(*line.to_numpy().T, **style, label=feature_set(name, outputs.measure))
             panel.legend(loc="upper left", handletextpad=0)
             said = " and ".join(map(p_sentence, tests["p"]))
@@ -79,7 +75,7 @@ def _qq_chart(outputs: GroupOutputs, residuals: pd.DataFrame) -> Chart:
                 f"{column}, a line for each region: p < {outputs.significance} in {failed} of "
                 f"{len(tests)}"
             )
-        panel.axline((0, 0), slope=1, **GUIDE | {"color": "black", "zorder": 3})
+        panel.axline((0, 0), slope=1, color="black", linewidth=0.6, zorder=3)
         panel.set(xlabel="Normal quantile", ylabel="Standardised residual")
     caption = "Q-Q plots of the residuals; normal ones follow the line. Anderson-Darling tests: "
     return Chart("qq", f"{caption}{'; '.join(findings)}.", figure)

@@ -18,7 +18,7 @@ from fdbids.reports.blocks import (
     p_value,
     shown,
 )
-from fdbids.reports.charts import FEATURE_SERIES, GUIDE, ROW, histogram, name_rows, panels, short
+from fdbids.reports.charts import GUIDE, ROW, histogram, name_rows, panels, series, short
 from fdbids.reports.outputs import GroupOutputs
 from fdbids.reports.page import BLUE
 
@@ -129,7 +129,7 @@ def _auc_chart(outputs: GroupOutputs, task: str) -> Chart:
         rows = table[table["model"] == model]
         for place, row in enumerate(rows.itertuples()):
             folds = outputs.rows("folds", task=task, model=model, features=row.features)["auc"]
-            colour = FEATURE_SERIES[row.features]["color"]
+            colour = series(row.features)["color"]
             _folds_and_mean(panel, place, folds, (row.auc, row.auc_low, row.auc_high), colour)
         name_rows(panel, [feature_set(name, outputs.measure) for name in rows["features"]])
         panel.axvline(0.5, **GUIDE)
@@ -172,11 +172,15 @@ def _curves_chart(outputs: GroupOutputs, task: str) -> Chart:
         held = outputs.rows(
             "heldout", task=task, protocol="cv", model="hgnn", features=row.features
         )
-        style, name = FEATURE_SERIES[row.features], feature_set(row.features, outputs.measure)
-        left.plot(*mean_roc(held), **style | {"marker": ""}, label=f"{name}, AUC {row.auc:.2f}")
+        style, name = series(row.features), feature_set(row.features, outputs.measure)
+        left.plot(
+            *mean_roc(held), **series(row.features, marker=""), label=f"{name}, AUC {row.auc:.2f}"
+        )
         bins = calibration_bins(held)
         right.vlines(bins["predicted"], bins["low"], bins["high"], style["color"], lw=0.6)
-        right.plot(bins["predicted"], bins["observed"], **style | {"linestyle": ""}, label=name)
+        right.plot(
+            bins["predicted"], bins["observed"], **series(row.features, linestyle=""), label=name
+        )
     unit_square(left, "1 − specificity", "Sensitivity")
     positive = outputs.question(task)["Classes"][1]
     unit_square(right, f"Predicted probability of {short(positive)}", "Observed share")

@@ -1,5 +1,7 @@
 """The group report on medication: LEDD over time, and its change by target."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -11,7 +13,7 @@ from fdbids.reports.charts import GUIDE, panels, short
 from fdbids.reports.outputs import GroupOutputs
 from fdbids.reports.page import BLUE, VERMILION
 
-_TRENDS = {
+_TRENDS: dict[bool, dict[str, Any]] = {
     True: {"color": BLUE, "linestyle": "-", "label": "LEDD fell"},
     False: {"color": VERMILION, "linestyle": "--", "label": "LEDD rose or stayed"},
 }

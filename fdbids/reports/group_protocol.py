@@ -1,6 +1,7 @@
 """The group report on the study's own protocol: LASSO, ridge, and one split of the cohort."""
 
 import textwrap
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ from matplotlib.patches import Patch
 
 from fdbids.dataset.cells import is_number
 from fdbids.reports.blocks import Chart, Listing, Section, feature_set, shown
-from fdbids.reports.charts import FEATURE_SERIES, GUIDE, ROW, SERIES, name_rows, panels, short
+from fdbids.reports.charts import GUIDE, ROW, name_rows, panels, series, short
 from fdbids.reports.group_brain import Brain
 from fdbids.reports.group_heldout import performance_table, roc_points, unit_square, variance_table
 from fdbids.reports.outputs import GroupOutputs
@@ -25,7 +26,7 @@ def _lasso_chart(outputs: GroupOutputs) -> Chart:
     chosen = search[search["chosen"]].iloc[0]
     selection = outputs["selection"]
     selected = set(selection.loc[selection["lasso"] != 0, "name"])
-    kinds = {
+    kinds: dict[str, dict[str, Any]] = {
         "Clinical": {"color": "black", "linestyle": "--", "linewidth": 0.9, "zorder": 3},
         f"{outputs.measure}, selected": {"color": BLUE, "linewidth": 0.9, "zorder": 2},
         f"{outputs.measure}, not selected": {"color": "0.8", "linewidth": 0.5, "zorder": 1},
@@ -161,15 +162,15 @@ def _split_charts(outputs: GroupOutputs, task: str) -> list[Chart]:
     matrices, boxes = panels(names, 2.3)
     for row, name, box in zip(table.itertuples(), names, boxes, strict=True):
         which = {"task": task, "features": row.features}
-        style, search = FEATURE_SERIES[row.features], outputs.rows("k_search", **which)
-        # The dashed line goes on top, so that both show where the two models are the same.
-        style = style | {"zorder": 3 if style is SERIES[0] else 2}
+        style, search = series(row.features), outputs.rows("k_search", **which)
         left.plot(search["k"], search["validation_auc"], **style, label=name)
         best = search[search["chosen"]]
         left.scatter(best["k"], best["validation_auc"], 90, "none", edgecolors=style["color"])
         left.set(xlabel="k, people in a hyperedge", ylabel="Validation AUC", xticks=search["k"])
         held = outputs.rows("heldout", protocol="paper", model="hgnn", **which)
-        right.plot(*roc_points(held), **style | {"marker": ""}, label=f"{name}, AUC {row.auc:.2f}")
+        right.plot(
+            *roc_points(held), **series(row.features, marker=""), label=f"{name}, AUC {row.auc:.2f}"
+        )
         _confusion(box, held, outputs.question(task)["Classes"])
     unit_square(right, "1 − specificity", "Sensitivity")
     low, high = left.get_ylim()

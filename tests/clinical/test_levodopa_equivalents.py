@@ -126,6 +126,7 @@ def test_drugs_beside_400_mg_of_levodopa(tmp_path, others, expected):
         (("Sinemet", "100/200", 1, 1), "not a strength"),
         (("pramipexole", 125, 1, 3), "not micrograms"),
         (("levodopa", "", 1, 1), "'dose_mg'.*open"),
+        (("Duodopa", "1.200 mg", 1, 1), "1.2 mg of levodopa"),
         (("levodopa", -100, 1, 1), "'dose_mg'"),
         (("levodopa", 100, "", 1), "'units_per_dose'"),
         (("levodopa", 100, "1-2", 1), "'units_per_dose'"),

@@ -185,6 +185,12 @@ def test_marks_in_numbers_are_read_only_where_the_table_shows_their_meaning(
         assert column_of(tmp_path, cells, delimiter=delimiter) == expected
 
 
+@pytest.mark.parametrize("key", ["participant_id", "ID"])
+def test_values_are_not_taken_for_a_header_or_a_summary(tmp_path, key):
+    cohort = cohort_of(tmp_path, f",{key},group\n0,SD,patient\n1,TK,control\n")
+    assert cohort.column("group").to_dict() == {"sub-SD": "patient", "sub-TK": "control"}
+
+
 def test_words_that_can_be_categories_are_not_taken_for_missing(tmp_path):
     assert column_of(tmp_path, ["none", "mild", "ND", "NA"]) == ["none", "mild", "ND", None]
     assert column_of(tmp_path, ["+", "-", "+"]) == ["+", "-", "+"]
