@@ -74,17 +74,14 @@ class Sample:
         """Those of the default columns that exist."""
         absent = [name for name in names if not self.cohort.has(name)]
         if absent:
-            self.notes.append(f"There is no column {some(absent)}, so the {role} go without.")
+            self.notes.append(f"Not in the tables, so not among the {role}: {some(absent)}.")
         return [name for name in names if name not in absent]
 
     def having(self, analysis: str, required: pd.DataFrame) -> pd.Index:
         """Who has all the required columns. The first of them names the analysis' subject."""
         missing = required.isna()
         reasons = {
-            person: "; ".join(
-                f"no {name} ({self.cohort.missing_reason(person, name)})"
-                for name in gaps.index[gaps]
-            )
+            person: "; ".join(self._why_missing(person, name) for name in gaps.index[gaps])
             for person, gaps in missing[missing.any(axis=1)].iterrows()
         }
         if len(reasons) == len(required):
@@ -96,6 +93,10 @@ class Sample:
             )
         self._lacking.append((analysis, required.columns[0], reasons))
         return required.index.drop(list(reasons))
+
+    def _why_missing(self, person: str, name: str) -> str:
+        reason = self.cohort.missing_reason(person, name)
+        return reason if reason.startswith(name) else f"no {name} ({reason})"
 
     def forget(self, analysis: str) -> None:
         self._lacking = [record for record in self._lacking if record[0] != analysis]

@@ -119,21 +119,24 @@ def _outcome(question: Question, tables: Tables, measure: str) -> list[str]:
     return sentences
 
 
-def _adjusted(covariates: pd.DataFrame) -> str:
-    return f", adjusted for {', '.join(covariates)}" if len(covariates.columns) else ""
+def _findings(table: pd.DataFrame, subject: str, covariates: pd.DataFrame) -> str:
+    """How many regions pass the correction, and the strongest of them."""
+    found = table[table["q"] < SIGNIFICANCE].sort_values("p", kind="stable")["name"]
+    adjusted = f", adjusted for {', '.join(covariates)}" if len(covariates.columns) else ""
+    tested = f"{table['p'].count()} regions"
+    if found.empty:
+        return f"None of {tested} shows {subject} at q < {SIGNIFICANCE}{adjusted}."
+    count = f"{len(found)} of {tested} {'shows' if len(found) == 1 else 'show'}"
+    return f"{count} {subject} at q < {SIGNIFICANCE}{adjusted}: {some(found, 5)}."
 
 
 def _comparison(question: Question, tables: Tables, measure: str) -> list[str]:
     if question.confounded:
         return []
-    table, (a, b), labels = tables["comparison"], question.classes, question.task.labels
-    differing = table[table["q"] < SIGNIFICANCE].sort_values("p", kind="stable")
-    sentence = (
-        f"{measure} differs between {b} ({labels.sum()} people) and {a} ({(~labels).sum()}) in "
-        f"{len(differing)} of {table['p'].count()} regions "
-        f"(q < {SIGNIFICANCE}{_adjusted(question.predictors)})"
-    )
-    sentences = [sentence + (f": {some(differing['name'], 5)}." if len(differing) else ".")]
+    (a, b), labels = question.classes, question.task.labels
+    groups = f"{b} ({labels.sum()} people) and {a} ({(~labels).sum()})"
+    subject = f"a difference in {measure} between {groups}"
+    sentences = [_findings(tables["comparison"], subject, question.predictors)]
     if question.shortfall:
         return [*sentences, f"No classifier was trained: {question.shortfall}."]
     figures = tables["classification"].set_index(["task", "protocol", "features", "model"])
@@ -156,12 +159,8 @@ def _comparison(question: Question, tables: Tables, measure: str) -> list[str]:
 def _severity(severity: Severity, tables: Tables, measure: str) -> list[str]:
     sentences = []
     for score, table in tables["severity"].groupby("score", sort=False):
-        found = table[table["q"] < SIGNIFICANCE].sort_values("p", kind="stable")
-        sentences.append(
-            f"{measure} is associated with {score} in {len(found)} of {table['p'].count()} regions "
-            f"({table['n'].max()} people, q < {SIGNIFICANCE}{_adjusted(severity.covariates)})"
-            + (f": {some(found['name'], 5)}." if len(found) else ".")
-        )
+        subject = f"an association of {measure} with {score} ({table['n'].max()} people)"
+        sentences.append(_findings(table, subject, severity.covariates))
     return sentences
 
 

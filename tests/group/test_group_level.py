@@ -45,7 +45,7 @@ def test_everyone_left_out_is_listed_with_the_reason(full):
     expected = {
         "sub-0001": "half a brain",
         "sub-0002": "--exclude",
-        "sub-0003": "no delta_ledd",
+        "sub-0003": "delta_ledd is missing",
         "sub-0007": "no regional values",
     }
     assert list(outcome.index) == list(expected)
@@ -67,6 +67,9 @@ def test_the_verdict_finds_the_effect_and_answers_for_volume_and_site(full):
     assert "was not shown to add to volume" in " ".join(verdict)
     assert "2 of 2 could be tested" in verdict[-1]
     assert set(full.table("sites")["site"]) == {1, 2}
+    compared = full.summary["VerdictByAnalysis"]["compare"][0]
+    assert compared.startswith("1 of 8 regions shows a difference in FD between tremor")
+    assert compared.endswith("adjusted for scanner: Putamen_R.")
 
 
 def test_twins_are_named_and_stay_in_one_fold(full):
