@@ -25,6 +25,10 @@ def _at_most(label: str, usual: float, possible: float, advice: str) -> Check:
 
 
 _SIZE = "Check the voxel sizes in the header, and the brain mask."
+_WITHHELD = (
+    "The brain mask may take in part of the face, so no image is stored. To see the mask, remove "
+    "this result and run again with -w."
+)
 # fmt: off
 CHECKS = {
     "template_similarity": _at_least(
@@ -63,6 +67,7 @@ CHECKS = {
 class Verdict(NamedTuple):
     status: str
     reasons: list[str]
+    may_show_face: bool
 
 
 def grade(check: Check, value: float) -> str:
@@ -78,8 +83,11 @@ def in_words(limits: tuple[float, float]) -> str:
     return f"at most {high:g}" if math.isinf(low) else f"{low:g} to {high:g}"
 
 
-def judge(metrics: Mapping[str, float]) -> Verdict:
-    """The worst grade, and a reason for each metric that does not pass, failures first."""
+def judge(metrics: Mapping[str, float], whole_head: bool = False) -> Verdict:
+    """The worst grade, and a reason for each metric that does not pass, failures first.
+
+    In a whole head, a mask that is unlike the template's brain may reach the eyes and skin.
+    """
     grades = {name: grade(CHECKS[name], value) for name, value in metrics.items()}
     reasons = [
         f"{check.label} is {metrics[name]:.4g}; expected {in_words(check.usual)}. {check.advice}"
@@ -87,4 +95,8 @@ def judge(metrics: Mapping[str, float]) -> Verdict:
         for name, check in CHECKS.items()
         if grades.get(name) == status
     ]
-    return Verdict(max(grades.values(), key=STATUSES.index), reasons)
+    if whole_head and (
+        grades.get("template_similarity") == "fail" or grades.get("mask_overlap", "pass") != "pass"
+    ):
+        return Verdict("fail", [*reasons, _WITHHELD], True)
+    return Verdict(max(grades.values(), key=STATUSES.index), reasons, False)

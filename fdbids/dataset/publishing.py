@@ -45,6 +45,10 @@ COLUMNS = {
 }
 
 
+def stored(result: Result, role: str, template: str = "") -> Path:
+    return result.file(ENDINGS[role].format(atlas=result.atlas, template=template))
+
+
 def _image_sidecar(role: str, sources: list[str], aligned: str) -> dict[str, Any]:
     extra: dict[str, Any] = {"Type": "Brain"} if role == "mask" else {}
     if "space-aligned" in ENDINGS[role]:
@@ -60,13 +64,11 @@ def publish(result: Result, files: Mapping[str, str], record: Mapping[str, Any])
     Everything is written aside first, so a full disk costs no earlier result. The sidecar goes
     first and comes last, so that files of two runs are never taken for one result.
     """
-    labels = {"atlas": result.atlas, "template": record["Method"]["Template"]}
     sources = [f"bids:raw:{record['Source']['Path']}"]
-    preview = result.file(ENDINGS["preview"].format(**labels))
-    aligned = f"bids::{preview.relative_to(result.out_dir).as_posix()}"
+    aligned = f"bids::{stored(result, 'preview').relative_to(result.out_dir).as_posix()}"
     with staging_folder(result.out_dir, result.src) as staging:
         for role in ENDINGS.keys() & files.keys():
-            target = staging / result.file(ENDINGS[role].format(**labels)).name
+            target = staging / stored(result, role, record["Method"]["Template"]).name
             shutil.copyfile(files[role], target)
             if target.name.endswith(".nii.gz"):
                 sidecar = target.with_suffix("").with_suffix(".json")

@@ -12,7 +12,7 @@ from matplotlib.colors import LinearSegmentedColormap, Normalize
 from matplotlib.figure import Figure
 
 from fdbids import data
-from fdbids.dataset.publishing import ENDINGS
+from fdbids.dataset.publishing import stored
 from fdbids.dataset.results import Result
 from fdbids.dataset.tables import read_region_names, some
 from fdbids.reports.blocks import Chart
@@ -62,10 +62,7 @@ class Brain:
         scans = outputs.rows("qc", used=True)
         for src in scans.sort_values("status", kind="stable")["src"] if len(scans) else ():
             result = Result(outputs.out_dir, src, outputs.provenance["Atlas"])
-            brain, labels = (
-                result.file(ENDINGS[role].format(atlas=result.atlas))
-                for role in ("preview", "aligned_labels")
-            )
+            brain, labels = stored(result, "preview"), stored(result, "aligned_labels")
             if brain.exists() and labels.exists() and result.table_file.exists():
                 names = read_region_names(result.table_file)
                 return brain, labels, names, f"the brain of {result.participant_id}"

@@ -7,7 +7,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from fdbids.anatomy.volume import Volume, resample
-from fdbids.dataset.publishing import ENDINGS
+from fdbids.dataset.publishing import stored
 from fdbids.dataset.results import Result
 from fdbids.fractal.boxcount import BOX_SIZES, fit_dimension
 from fdbids.reports import slices
@@ -15,10 +15,12 @@ from fdbids.reports.page import BLUE, VERMILION, data_uri
 
 
 def _load(result: Result, role: str) -> Volume:
-    return Volume.load(result.file(ENDINGS[role].format(atlas=result.atlas)))
+    return Volume.load(stored(result, role))
 
 
 def brain_pictures(result: Result) -> dict[str, str]:
+    if stored(result, "preview").name not in result.sidecar["Outputs"]:
+        return {}
     brain, labels = _load(result, "preview"), _load(result, "aligned_labels")
     pictures = {
         "mask": slices.mosaic(brain.data, brain.data, slices.with_outline),

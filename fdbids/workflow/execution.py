@@ -116,7 +116,8 @@ def process(job: Job, work_dir: Path, keep_work: bool, verbose: int = 0) -> None
                 "QC": outputs["qc"],
                 "BoxCounts": outputs["box_counts"],
             }
-            publish(job.result, outputs, record)
+            files = {"out_file": outputs["out_file"]} if outputs["may_show_face"] else outputs
+            publish(job.result, files, record)
             (job.out_dir / "logs" / f"{job.scan.src}_crash.txt").unlink(missing_ok=True)
         finally:
             if not keep_work:

@@ -121,17 +121,21 @@ class Judge(Step):
         head=existing("the conformed scan"),
         brain=existing("its brain"),
         atlas=given(Atlas, "the regions"),
+        stripped=traits.Bool(mandatory=True, desc="from Conform"),
         box_counts=traits.Dict(mandatory=True, desc="from RegionalFD"),
         cut=traits.List(traits.Int, mandatory=True, desc="from Place"),
         template=traits.Instance(Template, desc="where the brain was registered"),
         warp=existing("its warp", mandatory=False),
         stray=traits.Float(desc="from Place, for a segmentation"),
     )
-    output_spec = outputs(qc=traits.Dict(desc="Status, Reasons and Metrics"))
+    output_spec = outputs(
+        qc=traits.Dict(desc="Status, Reasons and Metrics"),
+        may_show_face=traits.Bool(desc="whether the images must not be shared"),
+    )
 
     def compute(
         self, head: str, brain: str, atlas: Atlas, box_counts: dict[str, Any], cut: Sequence[int],
-        template: Template | None = None, warp: str = "", stray: float = 0,
+        stripped: bool, template: Template | None = None, warp: str = "", stray: float = 0,
     ) -> dict[str, Any]:  # fmt: skip
         scan, tissue, indices = Volume.load(head), Volume.load(brain), dict(atlas.regions).keys()
         values = metrics.scan_metrics(scan, tissue)
@@ -150,5 +154,6 @@ class Judge(Step):
                 "missing_regions": lost / max(lost + len(box_counts), 1),
             }
         values = {name: round(value, 4) for name, value in values.items()}
-        status, reasons = qc.judge(values)
-        return {"qc": {"Status": status, "Reasons": reasons, "Metrics": values}}
+        status, reasons, may_show_face = qc.judge(values, whole_head=not stripped)
+        verdict = {"Status": status, "Reasons": reasons, "Metrics": values}
+        return {"qc": verdict, "may_show_face": may_show_face}

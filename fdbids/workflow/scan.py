@@ -40,13 +40,14 @@ def init_fd_wf(
     which registers nothing, ``segmentation``. ``outputnode`` gives the files ``out_file`` (the
     table), ``mask``, ``label_file``, ``aligned_labels`` and ``preview``, and the dictionaries
     ``qc``, ``box_counts`` and ``source``. After a registration it also gives the files
-    ``from_template``, ``to_template`` and ``warped_template``.
+    ``from_template``, ``to_template`` and ``warped_template``. Where ``may_show_face`` is true,
+    share none of the images.
 
     The default template is Colin27; the engine ``fsl`` takes FSL's MNI152 and no other.
     """
     template = template or (fsl_template() if engine == "fsl" else COLIN27)
     workflow, registers = Workflow(name), engine != "segmentation"
-    fields = [*_PLACED, "out_file", "box_counts", "qc", "preview", "source"]
+    fields = [*_PLACED, "out_file", "box_counts", "qc", "may_show_face", "preview", "source"]
     inputnode = Node(IdentityInterface(["t1w", "brain_mask", "segmentation"], False), "inputnode")
     outputnode = Node(
         IdentityInterface([*fields, *(_WARP_FILES if registers else ())]), "outputnode"
@@ -78,13 +79,13 @@ def init_fd_wf(
     link(workflow, brain, place, "brain")
     link(workflow, place, measure, "label_file", "aligned_labels", "aligned_brain", "cut")
     link(workflow, place, preview, "aligned_brain")
-    link(workflow, conform, judge, "head")
+    link(workflow, conform, judge, "head", "stripped")
     link(workflow, brain, judge, "brain")
     link(workflow, place, judge, "cut")
     link(workflow, measure, judge, "box_counts")
     link(workflow, conform, outputnode, "source")
     link(workflow, place, outputnode, *_PLACED)
     link(workflow, measure, outputnode, "out_file", "box_counts")
-    link(workflow, judge, outputnode, "qc")
+    link(workflow, judge, outputnode, "qc", "may_show_face")
     link(workflow, preview, outputnode, "preview")
     return workflow

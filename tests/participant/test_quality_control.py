@@ -84,7 +84,7 @@ def test_a_deliberately_wrong_registration_fails(wrong, status):
 
 
 def test_the_worst_check_decides_and_comes_first():
-    status, reasons = qc.judge({"brain_volume_ml": 850, "voxel_mm": 6, "echo": 0})
+    status, reasons, _ = qc.judge({"brain_volume_ml": 850, "voxel_mm": 6, "echo": 0})
     assert status == "fail"
     assert [reason.split(" is ")[0] for reason in reasons] == [
         "Longest voxel side (mm)",
@@ -109,3 +109,16 @@ def test_skipping_extraction_on_a_head_stores_nothing(real_data, fdbids, tmp_pat
     done = fdbids(real_data / "heads", tmp_path, "participant", *options, code=65)
     assert "more than a brain" in done.stderr
     assert not list(tmp_path.glob("sub-*"))
+
+
+def test_a_mask_that_strays_into_the_face_is_not_stored(real_data, fdbids, browser, tmp_path):
+    head = nib.as_closest_canonical(nib.load(next(real_data.rglob("sub-chris_T1w.nii.gz"))))
+    place(tmp_path / "bids", "sub-1_T1w.nii", spoil.half_erased(head))
+    fdbids(tmp_path / "bids", out := tmp_path / "out", "participant")
+    assert sidecar(out, "sub-1")["QC"]["Status"] == "fail"
+    assert sorted(path.suffix for path in out.glob("sub-1/anat/*")) == [".json", ".tsv"]
+    page = browser(out / "sub-1.html")
+    assert "no image is stored" in page.inner_text(".box")
+    assert [i.get_attribute("alt") for i in page.locator("img").all()] == [
+        "Box counts against box size"
+    ]
