@@ -27,7 +27,7 @@ def slurm(*command, **options):
 
 
 def queue(*options):
-    return slurm("squeue", "--noheader", "--format=%i", *options).split()
+    return slurm("squeue", "--noheader", "--format=%A", *options).split()
 
 
 @pytest.fixture(scope="module", autouse=True)

@@ -11,7 +11,10 @@ export SLURM_CONF=$folder/slurm.conf
 fail() { echo "$0: $*" >&2; exit 1; }
 
 # A pid file can outlive its daemon, and the number then belongs to some other process.
-running() { [[ -s $folder/$1.pid && $(ps -o stat=,comm= -p "$(<"$folder/$1.pid")") == [^Z]*" $1" ]]; }
+running() {
+  local pid
+  pid=$(cat "$folder/$1.pid" 2>/dev/null) && [[ $pid && $(ps -o stat=,comm= -p "$pid") == [^Z]*" $1" ]]
+}
 
 wait_until() {
   for _ in {1..200}; do "$@" && return; sleep 0.2; done
