@@ -15,7 +15,8 @@ $(INSTALLED): pyproject.toml constraints.txt
 demo: install
 	$(BIN)/python -m fdbids.demo demo
 	$(BIN)/fdbids demo/scans demo/scans-out participant
-	$(BIN)/fdbids demo/cohort demo/cohort-out group --features demo/cohort/derivatives/fd.tsv
+	$(BIN)/fdbids demo/cohort demo/cohort-out group --features demo/cohort/derivatives/fd.tsv \
+		--compare subtype --severity updrs_off
 	@echo "Open demo/scans-out/sub-sim01.html and demo/cohort-out/group/report.html."
 
 test: install

@@ -40,9 +40,9 @@ def choose_by_lasso(
 ) -> LassoChoice:
     """Keep every clinical feature, and the regions that LASSO selects.
 
-    The study penalises clinical features too, and takes the alpha with the best AUC. Otherwise
-    they are unpenalised, so that regions enter only for what they add, and alpha minimises
-    squared error, which is steadier.
+    The study penalises clinical features too, and takes the alpha with the best AUC, among those
+    that leave it a region to compare with. Otherwise they are unpenalised, so that regions enter
+    only for what they add, and alpha minimises squared error, which is steadier.
     """
     candidates, alphas = task.columns(features), alpha_grid(len(rows))
     clinical = task.kinds[candidates] == CLINICAL
@@ -63,7 +63,11 @@ def choose_by_lasso(
     splits = stratified_folds(rows, task.labels, task.twins, seed)
     paths = {fold: fit(training) for fold, (training, _) in enumerate(splits)}
     merit = np.array([judge(paths[fold], held) for fold, (_, held) in enumerate(splits)])
-    step, path = int(merit.mean(axis=0).argmax()), fit(rows)
+    path, mean_merit = fit(rows), merit.mean(axis=0)
+    if as_study:
+        has_region = [path.by_feature(step)[~clinical].any() for step in range(len(alphas))]
+        mean_merit = np.where(has_region, mean_merit, -np.inf) if any(has_region) else mean_merit
+    step = int(mean_merit.argmax())
     inner = [(split, kept(paths[fold])) for fold, split in enumerate(splits)]
     return LassoChoice(kept(path), inner, candidates, path, alphas, merit, step)
 

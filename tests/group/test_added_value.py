@@ -130,3 +130,12 @@ def test_the_studys_f_test_never_decides(p, gain, shown):
         ("cv", None, gain),
     ]
     assert gain_is_shown(pd.DataFrame(rows, columns=["protocol", "p", "gain"])) is shown
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_studys_protocol_always_has_a_region_to_compare_with(seed):
+    cohort = simulate_cohort(120, seed=seed)
+    outcome = cohort.participants["age"] + np.random.default_rng(99).normal(0, 6, 120)
+    clinical = cohort.participants[["age"]]
+    task = Task.from_frames("outcome", outcome, outcome > outcome.median(), clinical, cohort.fd)
+    assert "fd" in task.kinds[choose(task, task.rows, "clinical+fd", 0, as_study=True).columns]
