@@ -26,6 +26,13 @@ def half_erased(image):
     return _like(image, data)
 
 
+def crown_erased(image):
+    """A short field of view, padded with zeros: all above 50 mm over the centre is gone."""
+    data, inside, _ = _tissue(image)
+    data[:, :, int(ndimage.center_of_mass(inside)[2] + 50 / image.header.get_zooms()[2]) :] = 0
+    return _like(image, data)
+
+
 def half_out_of_view(image):
     data, inside, _ = _tissue(image)
     return _like(image, data[:, : int(ndimage.center_of_mass(inside)[1])])
@@ -91,6 +98,7 @@ def back_to_front(image):
 
 FAULTS = [
     half_erased,
+    crown_erased,
     half_out_of_view,
     inverted,
     t2_like,

@@ -50,12 +50,12 @@ def sidecar(out_dir, src):
 
 
 def segmented_set(root, count, first_seed=0):
-    """Tiny brains with their own segmentations: the whole pipeline but registration, in a second."""
+    """Tiny brains with their own segmentations: the pipeline, less registration, in a second."""
     grid = np.moveaxis(np.indices((44, 50, 42)), 0, -1) - [22, 25, 21]
     affine = np.diag([3.4, 3.4, 3.4, 1])
     for number in range(count):
         random = np.random.default_rng(first_seed + number)
-        radius = np.linalg.norm(grid / ([19, 22, 18] + random.uniform(-1, 1, 3)), axis=-1)
+        radius = np.linalg.norm(grid / (random.uniform(-1, 1, 3) + np.array([19, 22, 18])), axis=-1)
         cortex = (radius > 0.7) * (random.uniform(0.5, 0.7, radius.shape))
         scan = (radius < 1) * np.where(cortex, cortex, 1) * 1000
         labels = (radius < 1) * (radius > 0.7) * np.where(grid[..., 0] < 0, 3, 42)

@@ -22,7 +22,8 @@ def test_imports_point_down_the_documented_list():
 def test_links_between_the_docs_lead_somewhere():
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
         for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-            assert (file := page.parent / (target or page.name)).exists(), (page.name, target)
+            file = page.parent / (target or page.name)
+            assert file.exists(), (page.name, target)
             if anchor:
                 headings = re.findall(r"^#+ (.*)", file.read_text().lower(), re.M)
                 slugs = [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]

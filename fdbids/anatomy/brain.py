@@ -16,7 +16,9 @@ from fdbids.fractal.boxcount import bounding_box
 MAX_BRAIN_ML = 2500
 _MIN_BRAIN_ML = 20
 _BACKGROUND = 0.01
-_SKULL_SHARE = 0.27  # brains measure 0.02 to 0.15, heads 0.30 to 0.63
+_SKULL_SHARE = 0.27  # of a shell that is dark: up to 0.2 in brains, over 0.3 in heads
+_BRIGHT_SHARE = 0.35  # of the rim: near 0 in T1w brains, near 0.5 where CSF and bone are bright
+_BRIGHTEST = 1.3  # against white matter; fat and enhancing vessels would outweigh the tissue
 _BIAS_GRID_MM = 6
 _BIAS_ITERATIONS = 25
 
@@ -46,7 +48,7 @@ def foreground(head: Volume) -> Volume:
 
 
 def is_stripped(head: Volume) -> bool:
-    """Whether the foreground is as small as a brain, and lacks a skull's dark shell."""
+    """Whether the foreground is as small as a brain, and has no rim that could be a skull."""
     step = np.maximum(1, np.rint(3 / head.grid.spacing)).astype(int)
     coarse = Volume(
         head.data[:: step[0], :: step[1], :: step[2]], head.affine @ np.diag([*step, 1])
@@ -56,9 +58,12 @@ def is_stripped(head: Volume) -> bool:
         return False
     depth = ndimage.distance_transform_edt(np.pad(mask.data, 1), coarse.grid.spacing)
     depth = depth[1:-1, 1:-1, 1:-1] / depth.max()
-    shell, core = coarse.data[(depth > 0.1) & (depth <= 0.2)], coarse.data[depth > 0.4]
-    return bool(
-        np.count_nonzero(shell < 0.35 * np.percentile(core, 75)) < _SKULL_SHARE * shell.size
+    relative = coarse.data / np.percentile(coarse.data[depth > 0.4], 75)
+    # In part of a head, the skull lies relatively deeper.
+    shells = [relative[(depth > top) & (depth <= top + 0.1)] for top in (0.1, 0.2, 0.3)]
+    has_skull = any(np.sum(shell < 0.35) > _SKULL_SHARE * shell.size for shell in shells)
+    return not has_skull and bool(
+        np.mean(relative[mask.data & (depth < 0.3 + depth[mask.data].min())] > 1.15) < _BRIGHT_SHARE
     )
 
 
@@ -114,4 +119,5 @@ def corrected_brain(head: Volume, mask: Volume) -> Volume:
         )
     box = bounding_box(mask.data)
     brain = head.part(box).with_data(np.maximum(head.data[box], 1e-3) * (mask.data[box] != 0))
-    return normalised(brain.with_data(brain.data * resample(_inverse_bias(brain), brain.grid).data))
+    even = normalised(brain.with_data(brain.data * resample(_inverse_bias(brain), brain.grid).data))
+    return even.with_data(np.minimum(even.data, _BRIGHTEST))

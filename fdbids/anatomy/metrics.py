@@ -59,7 +59,7 @@ def scan_metrics(head: Volume, brain: Volume) -> dict[str, float]:
     if not (flat.any() and detail[core].any()):
         return {**values, "clutter": 1.0}
     detail = detail.clip(*np.percentile(detail[core], [1, 99]))
-    fine = sum(np.abs(np.diff(image.data, 2, axis, 0, 0)) for axis in range(3))
+    fine = np.sum([np.abs(np.diff(image.data, 2, axis, 0, 0)) for axis in range(3)], axis=0)
     clutter = float(np.median(fine[flat]) / fine[core].mean())
     return {**values, "echo": echo(detail, core), "clutter": clutter}
 

@@ -14,10 +14,13 @@ from fdbids.anatomy.volume import (
     resample_labels,
     resample_mask,
     rigid_part,
+    sample,
 )
 from fdbids.anatomy.warp import alignment, counting_grid
+from fdbids.fractal.boxcount import boundary, interior
 
 _MOST_OUT_OF_VIEW = 0.02
+_MOST_EXPOSED_MM2 = 15
 _BRAIN_MARGIN_MM = 3
 
 
@@ -35,15 +38,20 @@ def _brain_on(grid: Grid, brain: Volume) -> Volume:
 
 
 def place_atlas(
-    labels: Volume, brain: Volume, warp: Volume, view: Grid, atlas: Volume
+    labels: Volume, brain: Volume, warp: Volume, head: Volume, atlas: Volume
 ) -> Placement:
     """Labels from a registration, on any grid, are kept inside the brain."""
     pose = alignment(warp, brain)
     aligned = _brain_on(counting_grid(brain, pose), brain)
     back = np.linalg.inv(pose)
-    native = resample_labels(labels, brain).padded_to(view)
-    cut = on_the_edge(native.data) | _beyond(view, warp, atlas)
-    return Placement(native, resample_labels(labels, aligned).moved(back), aligned.moved(back), cut)
+    native = resample_labels(labels, brain).padded_to(head.grid)
+    counting = resample_labels(labels, aligned)
+    cut = (
+        on_the_edge(native.data)
+        | _beyond(head.grid, warp, atlas)
+        | _sliced(counting, aligned, head)
+    )
+    return Placement(native, counting.moved(back), aligned.moved(back), cut)
 
 
 def place_segmentation(labels: Volume, brain: Volume, view: Grid) -> Placement:
@@ -80,3 +88,18 @@ def _beyond(view: Grid, warp: Volume, atlas: Volume) -> set[int]:
         if count * warp.grid.voxel_volume
         > _MOST_OUT_OF_VIEW * np.count_nonzero(atlas.data == index) * atlas.grid.voxel_volume
     }
+
+
+def _sliced(labels: Volume, brain: Volume, head: Volume) -> set[int]:
+    """The regions whose white matter ends at blank voxels, where cortex should cover it.
+
+    Padding and defacing end the field of view inside the image. Both volumes have 1 mm voxels.
+    """
+    white = interior((brain.data > 0.85) & (brain.data < 1.15))
+    exposed = white & boundary(interior(interior(brain.data > 0))) & (labels.data > 0)
+    around = labels.with_data(exposed).occupied_points()[:, None] + 5 * np.vstack(
+        [np.eye(3), -np.eye(3)]
+    )
+    at_blank = (sample(head, around) == 0).any(axis=1)
+    indices, areas = np.unique(labels.data[exposed][at_blank], return_counts=True)
+    return set(indices[areas > _MOST_EXPOSED_MM2].tolist())

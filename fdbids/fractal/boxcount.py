@@ -71,14 +71,18 @@ def fractal_dimension(mask: ArrayLike) -> float:
     return fit_dimension(BOX_SIZES, mean_box_counts(voxels[bounding_box(voxels)])).dimension
 
 
-def boundary(mask: np.ndarray) -> np.ndarray:
-    """The voxels of a mask that share a face with the outside."""
+def interior(mask: np.ndarray) -> np.ndarray:
+    """The voxels of a mask that share no face with the outside; SciPy's erosion, but faster."""
     padded = np.pad(mask, 1)
-    interior = mask.copy()
+    kept = mask.copy()
     for axis in range(3):
         for neighbour in (slice(None, -2), slice(2, None)):
-            interior &= padded[tuple(neighbour if a == axis else slice(1, -1) for a in range(3))]
-    return mask & ~interior
+            kept &= padded[tuple(neighbour if a == axis else slice(1, -1) for a in range(3))]
+    return kept
+
+
+def boundary(mask: np.ndarray) -> np.ndarray:
+    return mask & ~interior(mask)
 
 
 def single_grid_dimension(mask: np.ndarray, box: tuple[slice, ...], shortest_side: int) -> float:

@@ -12,7 +12,7 @@ from fdbids.anatomy.reading import read_labels, reoriented
 from fdbids.anatomy.reference import Atlas, Template, atlas_labels, blurred_template
 from fdbids.anatomy.regional import COUNT_COLUMNS, measure_regions, regional_fd
 from fdbids.anatomy.tissue import classify
-from fdbids.anatomy.volume import Grid, Volume
+from fdbids.anatomy.volume import Volume
 from fdbids.anatomy.warp import WARP_MM
 from fdbids.dataset.writing import write_tsv
 from fdbids.errors import BadData
@@ -50,7 +50,7 @@ class Place(Step):
         self, head: str, brain: str, source: dict[str, Any], atlas: Atlas,
         labels: str = "", warp: str = "", segmentation: str = "",
     ) -> dict[str, Any]:  # fmt: skip
-        view, tissue, extra = Grid.load(head), Volume.load(brain), {}
+        scan, tissue, extra = Volume.load(head), Volume.load(brain), {}
         if segmentation:
             found = read_labels(segmentation).moved(np.linalg.inv(source["to_scanner"]))
             found, extra["stray"] = placement.near_brain(found, tissue)
@@ -59,12 +59,12 @@ class Place(Step):
                     f"{segmentation} has no named region in this scan's brain. Check that it was "
                     "made of this scan, and check its table of names."
                 )
-            placed = placement.place_segmentation(found, tissue, view)
+            placed = placement.place_segmentation(found, tissue, scan.grid)
         else:
             placed = placement.place_atlas(
-                Volume.load(labels), tissue, Volume.load(warp), view, atlas_labels(atlas)
+                Volume.load(labels), tissue, Volume.load(warp), scan, atlas_labels(atlas)
             )
-        mask = tissue.with_data(tissue.data > 0).padded_to(view)
+        mask = tissue.with_data(tissue.data > 0).padded_to(scan.grid)
         return {
             "mask": _as_stored(mask, source).save("mask.nii.gz"),
             "label_file": _as_stored(placed.native_labels, source).save("labels.nii.gz"),

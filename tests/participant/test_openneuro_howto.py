@@ -27,5 +27,5 @@ def test_groups_that_are_only_in_the_ids_reach_the_report(real_data, tmp_path):
     subprocess.run(["sh", "-ec", script], cwd=tmp_path, env=env, check=True)
     comparison = pd.read_csv(tmp_path / "out/group/comparison.tsv", sep="\t", index_col="name")
     assert comparison["q"].idxmin() == "Putamen_R"
-    assert comparison.loc["Putamen_R", ["n_control", "n_patient"]].tolist() == [15, 30]
+    assert comparison.loc["Putamen_R", ["n_a", "n_b"]].tolist() == [15, 30]
     assert comparison.loc["Putamen_R", "cohen_d"] < -1

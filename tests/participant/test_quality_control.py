@@ -2,11 +2,13 @@ import math
 
 import nibabel as nib
 import numpy as np
+import pandas as pd
 import pytest
 from scanfiles import place, sidecar
 from scipy import ndimage
 
 from benchmarks import spoil
+from benchmarks.truth import output
 from fdbids.anatomy import brain as brains
 from fdbids.anatomy import metrics, qc
 from fdbids.anatomy.conform import conform
@@ -26,7 +28,7 @@ def scan(real_data):
 @pytest.fixture(scope="module")
 def spoilt(scan, fdbids, tmp_path_factory):
     root = tmp_path_factory.mktemp("spoilt")
-    for fault in [*FAULTS, spoil.centimetres]:
+    for fault in [*FAULTS, spoil.centimetres, spoil.crown_erased]:
         place(root / "bids", f"sub-{fault.__name__.replace('_', '')}_T1w.nii", fault(scan))
     return root / "out", fdbids(root / "bids", root / "out", "participant", code=65)
 
@@ -37,6 +39,14 @@ def test_a_spoilt_scan_fails_and_the_summary_says_so(spoilt, fault):
     src = f"sub-{fault.__name__.replace('_', '')}"
     assert sidecar(out, src)["QC"]["Status"] == "fail"
     assert f"fail  {src}: " in done.stdout
+
+
+def test_regions_cut_inside_the_image_get_no_number(spoilt):
+    table = pd.read_csv(output(spoilt[0], "sub-crownerased", "atlas-*_morph.tsv"), sep="\t")
+    missing = set(table["name"][table["fd"].isna()])
+    assert {"Precentral_L", "Precentral_R", "Supp_Motor_Area_R", "Paracentral_Lobule_L"} <= missing
+    assert not [name for name in missing if name.startswith(("Temporal", "Occipital", "Thal"))]
+    assert sidecar(spoilt[0], "sub-crownerased")["QC"]["Status"] != "pass"
 
 
 def test_voxel_sizes_in_the_wrong_unit_are_refused(spoilt):
@@ -100,7 +110,9 @@ def test_a_head_is_never_taken_for_a_brain_however_small(real_data, scan):
     head = ndimage.binary_fill_holes(ndimage.binary_closing(data > 100, iterations=3))
     small = spoil.voxels_too_small(nib.Nifti1Image((data + 30) * head, image.affine))
     assert brains.millilitres(brains.foreground(conformed(small))) < 1500
-    assert not brains.is_stripped(conformed(small))
+    whole = nib.as_closest_canonical(image)
+    for part in (small, spoil.half_erased(whole), spoil.half_erased(spoil.t2_like(whole))):
+        assert not brains.is_stripped(conformed(part))
     assert brains.is_stripped(conformed(scan))
 
 
