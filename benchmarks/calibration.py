@@ -1,6 +1,6 @@
 """How often the verdict claims that FD adds, on simulated cohorts where the truth is known.
 
-    python benchmarks/calibration.py [--cohorts 100] [--nprocs 2]
+    python -m benchmarks.calibration [--cohorts 100] [--nprocs 2]
 
 Each cohort goes through the product's own cross-validation, permutation test and rule.
 """

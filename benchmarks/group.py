@@ -1,23 +1,22 @@
 """Speed and memory of the group and predict levels, beside dhg's plain training loop.
 
-    python benchmarks/group.py [--nprocs 2] [--quick]
+    python -m benchmarks.group [--nprocs 2] [--quick]
 
-All cohorts are simulated. The peer is timed in the same run, on one thread like our workers.
+Cohorts are simulated, but for the study's where FDBIDS_TEST_DATA is set.
+The peer is timed in the same run, on one thread like our workers.
 """
 
 import argparse
-import subprocess
-import sys
+import os
 import tempfile
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-import psutil
 from threadpoolctl import threadpool_limits
 
+from benchmarks.running import fdbids, real_data
 from fdbids.demo.cohort import simulate_cohort, write_cohort, write_results
 from fdbids.group.choosing import choose
 from fdbids.group.fitting import KS, MAX_EPOCHS, RECIPE, weighted_nodes
@@ -26,8 +25,6 @@ from fdbids.group.network import Trial, validation_scores
 from fdbids.group.on_dhg import fit_network_on_dhg
 from fdbids.group.plan import DEFAULT_CLINICAL
 from fdbids.group.task import CLINICAL, WITH_FD, Task
-
-RUN = Path(__file__).parents[1] / "run.py"
 
 
 def cpu_seconds(function: Callable[..., object], *arguments: object) -> float:
@@ -63,22 +60,6 @@ def training_times(features: str) -> tuple[float, float, float]:
     return float(np.median(batches)) / (len(trials) * len(KS)), whole - setup, whole
 
 
-def command(*arguments: object) -> tuple[float, float]:
-    """Wall seconds, and the peak of all the processes' resident memory in GB."""
-    start, peak = time.perf_counter(), 0
-    with tempfile.TemporaryFile("w+") as log:
-        words = [sys.executable, RUN, *map(str, arguments)]
-        run = psutil.Popen(words, stdout=subprocess.DEVNULL, stderr=log)
-        while run.poll() is None:
-            with suppress(psutil.Error):
-                peak = max(peak, sum(p.memory_info().rss for p in [run, *run.children(True)]))
-            time.sleep(0.1)
-        if run.returncode:
-            log.seek(0)
-            sys.exit(log.read())
-    return time.perf_counter() - start, peak / 2**30
-
-
 def prepare(folder: Path, people: int, regions: int, seed: int = 0) -> tuple[Path, Path]:
     cohort = simulate_cohort(people, regions=regions, seed=seed)
     bids, out = folder / "bids", folder / "out"
@@ -100,6 +81,11 @@ def whole_runs(scratch: Path, quick: bool) -> dict[str, list[object]]:
             out / "group" / "model",
         ],
     }
+    if os.getenv("FDBIDS_TEST_DATA"):
+        study = real_data() / "ucsf-cohort"
+        table = ["--features", study / "derivatives" / "fd.tsv"]
+        runs["group, the study's table"] = [study, scratch / "ucsf", "group", *table]
+    runs["group --reports-only"] = [bids, out, "group", "--reports-only"]
     if not quick:
         runs["group, 220 people, 400 regions"] = [*prepare(scratch / "wide", 220, 400), "group"]
         runs["group, 2,200 people, derivatives"] = [*prepare(scratch / "long", 2200, 90), "group"]
@@ -125,7 +111,7 @@ def main() -> None:
     print("\n| Run | Seconds | In the time of so many dhg networks | Peak GB |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
         for name, arguments in whole_runs(Path(scratch), options.quick).items():
-            seconds, memory = command(*arguments, "--nprocs", options.nprocs)
+            seconds, _, memory, _ = fdbids(*arguments, "--nprocs", options.nprocs)
             print(f"| {name} | {seconds:.1f} | {seconds / whole:.0f} | {memory:.2f} |", flush=True)
 
 

@@ -166,10 +166,7 @@ def _scan_table(results: Iterable[Result], used: set[str]) -> pd.DataFrame:
 def _people_with_scans(bids_dir: Path, selection: Selection) -> set[str]:
     patterns = ("sub-*/anat/sub-*_T1w.nii*", "sub-*/ses-*/anat/sub-*_T1w.nii*")
     found = (entities_of(path.name) for pattern in patterns for path in bids_dir.glob(pattern))
-    wanted = (
-        each for each in found if each.get("part", "mag") == "mag" and selection.matches(each)
-    )
-    return {f"sub-{entities['sub']}" for entities in wanted}
+    return {f"sub-{entities['sub']}" for entities in filter(selection.matches, found)}
 
 
 def load_derivative_features(

@@ -10,7 +10,7 @@ from fdbids import data
 from fdbids.dataset.folders import DESCRIPTION
 from fdbids.dataset.results import atlas_label
 from fdbids.dataset.scans import Scan
-from fdbids.dataset.selection import ENTITY_KEYS, entities_of
+from fdbids.dataset.selection import ENTITY_KEYS, Selection, entities_of
 from fdbids.errors import MissingInput, UsageError
 
 _NATIVE_SPACES = ("orig", "T1w", "anat", "individual", "scanner", "fsnative")
@@ -55,7 +55,7 @@ def _belongs_to(scan: Scan, source: dict[str, str]) -> bool:
         return True
     person = scan.bids_dir / scan.relative.parts[0]
     others = (entities_of(path.name) for path in person.glob("**/anat/sub-*_T1w.nii*"))
-    matching = [e for e in others if wanted <= e.items() and e.get("part", "mag") == "mag"]
+    matching = [e for e in others if wanted <= e.items() and Selection().matches(e)]
     return matching == [scan.entities]
 
 

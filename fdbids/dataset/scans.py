@@ -74,11 +74,7 @@ def _check_all_found(scans: list[Scan], selection: Selection, bids_dir: Path) ->
 def find_scans(bids_dir: Path, selection: Selection, validate: bool = True) -> list[Scan]:
     """The magnitude T1w images that the selection matches, whether or not their content is here."""
     scans = [Scan(bids_dir, path) for path in _indexed(bids_dir, selection)]
-    scans = [
-        scan
-        for scan in scans
-        if scan.entities.get("part", "mag") == "mag" and selection.matches(scan.entities)
-    ]
+    scans = [scan for scan in scans if selection.matches(scan.entities)]
     _check_names(scans, validate)
     _check_all_found(scans, selection, bids_dir)
     return scans

@@ -90,7 +90,8 @@ class Selection:
         return () if ANY in values else tuple(value for value in values if value)
 
     def matches(self, entities: Mapping[str, str]) -> bool:
-        return all(
+        """Phase and other parts that are no magnitude image never match."""
+        return entities.get("part", "mag") == "mag" and all(
             (key in entities and ANY in values)
             or _comparable(key, entities.get(key)) in {_comparable(key, v) for v in values}
             for key, values in self.allowed.items()

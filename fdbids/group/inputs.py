@@ -7,7 +7,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fdbids.clinical.cohort import Cohort, load_cohort
-from fdbids.dataset.features import Features, load_derivative_features, load_feature_table
+from fdbids.dataset.feature_set import Features
+from fdbids.dataset.feature_table import load_feature_table
+from fdbids.dataset.pooling import load_derivative_features
 from fdbids.dataset.results import file_hash
 from fdbids.dataset.selection import Selection
 from fdbids.errors import UsageError

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from fdbids.clinical.cohort import Cohort, match_ids
-from fdbids.dataset.features import Features
+from fdbids.dataset.feature_set import Features
 from fdbids.dataset.tables import some
 from fdbids.errors import BadData, UsageError
 from fdbids.group.classes import as_text

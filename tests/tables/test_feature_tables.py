@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from fdbids.data import ATLAS_NAMES
-from fdbids.dataset.features import load_feature_table
+from fdbids.dataset.feature_table import load_feature_table
 from fdbids.dataset.selection import Selection
 from fdbids.dataset.writing import write_tsv
 from fdbids.errors import BadData, NothingMatched

@@ -5,7 +5,7 @@ import math
 import pandas as pd
 import pytest
 
-from fdbids.dataset.features import load_derivative_features
+from fdbids.dataset.pooling import load_derivative_features
 from fdbids.dataset.results import Result, file_hash
 from fdbids.dataset.selection import Selection
 from fdbids.dataset.writing import write_json, write_text, write_tsv
