@@ -40,10 +40,11 @@ def _test_cluster():
 
 
 @pytest.fixture
-def run(tmp_path):
+def run(tmp_path, monkeypatch):
     """Folders with awkward names, an environment whose TMPDIR can be watched, and a plugin file."""
     base = tmp_path / "Ann's study"
     (scratch := base / "t m p").mkdir(parents=True)
+    monkeypatch.chdir(base)
     env = {**os.environ, "TMPDIR": str(scratch)}
     env.pop("LOGNAME", None)
 
@@ -150,6 +151,7 @@ def test_a_cancelled_job_costs_one_scan_and_leaves_no_head(fdbids, phantoms, run
     [log] = run.out.glob("logs/*_slurm.txt")
     assert f"ended without a result; its log is {log}" in err
     assert "CANCELLED" in log.read_text()
+    assert not list(run.base.rglob("crash-*"))
     assert all(map(is_gone, processes))
     assert not list(run.scratch.iterdir())
 

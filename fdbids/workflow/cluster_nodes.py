@@ -60,7 +60,10 @@ def init_batch_wf(batch: Batch) -> Workflow:
     """To be run from the batch's folder: the plugins quote no path, so all are relative."""
     workflow = Workflow("fdbids", base_dir=".")
     workflow.config["execution"].update(
-        crashfile_format="txt", create_report=False, poll_sleep_duration=_POLL_SECONDS
+        crashdump_dir=str(batch.folder),
+        crashfile_format="txt",
+        create_report=False,
+        poll_sleep_duration=_POLL_SECONDS,
     )
     for name, job in batch.jobs.items():
         step = MeasureScan(
