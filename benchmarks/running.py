@@ -68,7 +68,7 @@ def derived_set(name, scans, changes):
         for change in changes:
             path = anat / f"{person}_acq-{change.__name__.replace('_', '')}_T1w.nii.gz"
             if not path.exists():
-                change(nib.as_closest_canonical(nib.load(scan))).to_filename(path)
+                change(nib.load(scan)).to_filename(path)
     (root / "dataset_description.json").write_text(
         json.dumps({"Name": name, "BIDSVersion": "1.11.0"})
     )

@@ -1,6 +1,6 @@
 """Ways to spoil a real scan, none of which may pass QC. Tests and benchmarks share them.
 
-Each takes a RAS nibabel image, stripped or not, and returns another.
+Each takes a nibabel image with RAS or LAS axes, stripped or not, and returns another.
 """
 
 import nibabel as nib

@@ -1,6 +1,7 @@
 """A medication table as prescriptions: who took how much of which drug at which visit."""
 
 import math
+import re
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import date
@@ -21,17 +22,24 @@ _COLUMNS = (
     ("times_per_day", "times_a_day", "time_per_day", "times", "frequency"),
 )
 # Columns that change what the drug or the dose means, and so cannot be passed over.
-_FORM_COLUMNS = ("form", "formulation", "release", "route")
+_FORM_COLUMNS = ("form", "dosage_form", "formulation", "preparation", "release", "route")
 _UNIT_COLUMNS = ("unit", "dose_unit")
 _NOTHING_TAKEN = ("none", "no medication", "no medications")
 _MOST_UNITS, _MOST_TIMES = 50, 24
 # Outside America these tablets are called by the sum of their ingredients; the levodopa in each.
 _SUMS = {
-    "madopar": {62.5: 50, 125: 100, 250: 200},
-    "prolopa": {62.5: 50, 125: 100, 250: 200},
-    "cobeneldopa": {62.5: 50, 125: 100, 250: 200},
-    "sinemet": {62.5: 50, 110: 100, 125: 100, 275: 250},
-    "cocareldopa": {62.5: 50, 110: 100, 125: 100, 275: 250},
+    "benserazide": {62.5: 50, 125: 100, 250: 200},
+    "carbidopa": {62.5: 50, 110: 100, 125: 100, 275: 250},
+}
+_COMPANION_IN = {
+    **dict.fromkeys(("madopar", "prolopa", "cobeneldopa"), "benserazide"),
+    **dict.fromkeys(("sinemet", "cocareldopa"), "carbidopa"),
+}
+# Columns that can say that a listed drug was not taken every day.
+_NOT_TAKEN = {
+    "status": "stopped|discontinued|inactive|held|paused|ended",
+    **dict.fromkeys(("active", "current", "taking"), "no?|false|0"),
+    **dict.fromkeys(("prn", "as_needed", "stopped", "discontinued"), "y(es)?|true|1|x"),
 }
 _ENTACAPONE_MG = 200
 _LEAST_LEVODOPA_MG = 10  # less is a count of tablets, grams, or 1.200 for 1200
@@ -62,11 +70,19 @@ def _active_mg(cell: Cell, strength: tuple[float, ...], drug: Drug) -> float:
 def _unit_mg(name: Cell, dose: Cell, number: float, drug: Drug) -> float:
     """The mg in one unit, from the drug's name and the dose column, which must agree."""
     wording = wording_of(name)
-    sums = {total: mg for word in wording.name for total, mg in _SUMS.get(word, {}).items()}
+    companions = {*wording.companions, *(_COMPANION_IN.get(word, "") for word in wording.name)}
+    is_tablet = "oral" in drug.forms and not (drug.contains or drug.strengths)
+    sums = {t: mg for each in companions for t, mg in _SUMS.get(each, {}).items() if is_tablet}
+    if sums and "cr" in drug.forms:
+        sums[250] = 200
+
+    def check_release(strength: tuple[float, ...]) -> None:
+        if sums and "carbidopa" in companions and not wording.forms and set(strength) == {50, 200}:
+            raise name.refusal("is given in a strength of Sinemet CR. Write CR or IR after it.")
+
     named = None
     if wording.strength:
-        if wording.name == {"sinemet"} and not wording.forms and set(wording.strength) == {50, 200}:
-            raise name.refusal("is a strength of Sinemet CR. Write CR or IR after the name.")
+        check_release(wording.strength)
         named = _active_mg(name, wording.strength, drug)
         named = sums.get(named, named) if len(wording.strength) == 1 else named
     if dose.is_blank:
@@ -78,7 +94,7 @@ def _unit_mg(name: Cell, dose: Cell, number: float, drug: Drug) -> float:
         written = wording_of(dose)
         if written.name or written.forms or not written.strength or dose.text.startswith("-"):
             raise dose.refusal("is not a dose. Give the mg in one unit, such as 100 or 25/100.")
-        strength = written.strength
+        check_release(strength := written.strength)
     given = _active_mg(dose, strength, drug)
     if len(strength) == 1 and given in sums and wording.strength != strength:
         raise dose.refusal(
@@ -114,6 +130,10 @@ def _daily_mg(
     name, dose, units, times = cells
     unit_mg = _unit_mg(name, dose, numbers[0], drug)
     formulary.check_strength(name, drug, unit_mg)
+    if drug.rule == "levodopa" and 4 * unit_mg in drug.strengths:
+        raise dose.refusal(
+            f"gives the carbidopa in {drug.name}. Give its levodopa, {4 * unit_mg:g}."
+        )
     daily = unit_mg * _count(units, numbers[1], False) * _count(times, numbers[2], True)
     is_trace = drug.rule == "levodopa" and 0 < unit_mg < _LEAST_LEVODOPA_MG
     if unit_mg < 0 or is_trace or daily > drug.max_daily_mg:
@@ -126,8 +146,13 @@ def _daily_mg(
 
 def _is_taken(cells: tuple[Cell, ...], numbers: tuple[float, ...]) -> bool:
     """For a drug whose dose does not count: a 0 anywhere says that it was stopped."""
+    dose, amounts = cells[1], numbers[:1]
+    if math.isnan(numbers[0]) and not dose.is_blank:
+        if (written := wording_of(dose)).name or not written.strength:
+            raise dose.refusal("is not a dose. Give the mg, n/a, or 0 if the drug was stopped.")
+        amounts = written.strength
     counts = zip(cells[2:], numbers[1:], (False, True), strict=True)
-    return numbers[0] != 0 and all(_count(*count) for count in counts if not count[0].is_blank)
+    return 0 not in amounts and all(_count(*count) for count in counts if not count[0].is_blank)
 
 
 def _followed_by(table: Table, cells: list[Cell], names: tuple[str, ...]) -> list[Cell]:
@@ -143,6 +168,19 @@ def _followed_by(table: Table, cells: list[Cell], names: tuple[str, ...]) -> lis
     return cells
 
 
+def _refuse_untaken(table: Table, visits: list[date | None]) -> None:
+    way_out = "Every row counts as taken daily at its visit, so remove this one."
+    for name, words in _NOT_TAKEN.items():
+        for cell in [] if (place := table.find(name)) is None else table.column(place):
+            if re.fullmatch(words, cell.text, re.IGNORECASE):
+                raise cell.refusal(f"says that the drug is not taken every day. {way_out}")
+    if (place := table.find("stop_date", "end_date")) is not None:
+        cells = table.column(place)
+        for cell, stop, visit in zip(cells, read_dates(cells), visits, strict=True):
+            if stop and visit and stop < visit:
+                raise cell.refusal(f"is before the visit. {way_out}")
+
+
 def read_medications(path: Path, roster: Roster, formulary: Formulary) -> tuple[Visits, list[str]]:
     """Each person's prescriptions by the date of the visit, and notes for the user."""
     people = PeopleTable.read(path, roster)
@@ -153,7 +191,8 @@ def read_medications(path: Path, roster: Roster, formulary: Formulary) -> tuple[
     columns[0] = _followed_by(table, columns[0], _FORM_COLUMNS)
     columns[1] = _followed_by(table, columns[1], _UNIT_COLUMNS)
     numbers = zip(*map(_plain_numbers, columns[1:]), strict=True)
-    rows = zip(people.ids, days, read_dates(days), zip(*columns, strict=True), numbers, strict=True)
+    _refuse_untaken(table, dates := read_dates(days))
+    rows = zip(people.ids, days, dates, zip(*columns, strict=True), numbers, strict=True)
     visits: Visits = defaultdict(dict)
     drugs: dict[str, Drug] = {}
     entered = []

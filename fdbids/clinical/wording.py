@@ -25,7 +25,8 @@ _FORMS = {
     "base": "base",
 }
 _PHRASES = [(form, re.compile(rf"\b({words})\b")) for form, words in _FORMS.items()]
-_NO_EFFECT = {"carbidopa", "foscarbidopa", "benserazide", "and", "hcl", "hydrochloride", "mesylate"}
+_COMPANIONS = {"carbidopa", "foscarbidopa", "benserazide"}
+_NO_EFFECT = {*_COMPANIONS, "and", "hcl", "hydrochloride", "mesylate"}
 _PACKAGING = {"tablet", "tablets", "tab", "tabs", "capsule", "capsules", "cap", "caps"}
 _MILLIGRAMS = {"": 1.0, "mg": 1.0, "mcg": 1e-3, "ug": 1e-3, "μg": 1e-3, "g": 1e3}
 _AMOUNT = r"([0-9]*[.,]?[0-9]+) ?(mg|mcg|ug|μg|g)?(?!\w)"
@@ -43,6 +44,7 @@ class Wording:
     name: frozenset[str]
     forms: frozenset[str]
     strength: tuple[float, ...]  # in mg, one for each ingredient; empty if none is given
+    companions: frozenset[str]  # what is named beside levodopa
 
 
 def _milligrams(strength: str) -> tuple[float, ...]:
@@ -50,7 +52,8 @@ def _milligrams(strength: str) -> tuple[float, ...]:
     if any(re.fullmatch(r"[1-9][0-9]{0,2},[0-9]{3}", number) for number, _ in amounts):
         raise ValueError("has a comma that may be a decimal mark. Write the strength without it.")
     shared_unit = amounts[-1][1]
-    return tuple(float(n.replace(",", ".")) * _MILLIGRAMS[u or shared_unit] for n, u in amounts)
+    exact = (float(n.replace(",", ".")) * _MILLIGRAMS[u or shared_unit] for n, u in amounts)
+    return tuple(round(amount, 9) for amount in exact)
 
 
 @lru_cache(maxsize=4096)
@@ -69,7 +72,10 @@ def read_wording(text: str) -> Wording:
         if count:
             forms.add(form)
     name = frozenset(words.split()) - _NO_EFFECT - _PACKAGING
-    return Wording(name, frozenset(forms), next(iter(strengths), ()))
+    companions, strength = frozenset(words.split()) & _COMPANIONS, next(iter(strengths), ())
+    if not name and len(strength) < 2:  # "carbidopa 25/100" is short for the combination
+        name = companions
+    return Wording(name, frozenset(forms), strength, companions)
 
 
 def read_count(text: str, is_frequency: bool) -> float | None:

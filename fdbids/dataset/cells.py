@@ -99,7 +99,9 @@ def _is_decimal(cell: Cell, mark: str, column: Sequence[Cell]) -> bool:
     shown = decimal_marks(other.text for other in column) or cell.table.decimal_marks
     # Spreadsheets separate cells by semicolons where the comma is the decimal mark.
     usual = "," if cell.table.delimiter == ";" else "."
-    if (shown or {usual}) == {mark}:
+    others = [text for text in bare if not _TWO_WAY.fullmatch(text)]
+    among_hundreds = all(map(str.isdecimal, others)) and any(len(text) > 2 for text in others)
+    if (shown or {usual}) == {mark} and not among_hundreds:
         return True
     if mark == "." and not shown and all(_TWO_WAY.fullmatch(t) and "." in t for t in bare):
         return True

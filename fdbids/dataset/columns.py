@@ -48,7 +48,9 @@ def refuse_missing_codes(cells: Sequence[Cell], values: Sequence[float]) -> None
         abs(value) for value in values if math.isfinite(value) and value not in _MISSING_CODES
     ]
     for cell, value in zip(cells, values, strict=True):
-        if value in _MISSING_CODES and len(others) >= 3 and abs(value) > 4 * max(others):
+        if value in _MISSING_CODES and (
+            value <= -999 or (len(others) >= 3 and abs(value) > 4 * max(others))
+        ):
             raise cell.refusal("looks like a code for a missing value. Write n/a in its place.")
 
 
@@ -72,10 +74,11 @@ def _numbers(name: str, cells: Sequence[Cell], units: str, notes: list[str]) -> 
 def _labelled(cells: Sequence[Cell], levels: Mapping[str, str]) -> list[Cell]:
     """Number codes become their labels. Where the codes are words, labels become the codes."""
     coded = any(is_number(code) for code in levels)
-    meanings = {}
-    for code, label in levels.items():
-        for spelling in (label, f"{code} {label}", code):
-            meanings[_code(spelling)] = label if coded else code
+    meanings = {
+        _code(spelling.format(code=code, label=label)): label if coded else code
+        for spelling in ("{label}", "{code} {label}", "{code}")  # codes last, so that they win
+        for code, label in levels.items()
+    }
     for cell in cells:
         if coded and _code(cell.text) not in meanings and not cell.is_blank:
             raise cell.refusal(
@@ -129,4 +132,10 @@ def read_column(
         return _categories(name, _labelled(cells, levels), declared)
     if name in _ALWAYS_NUMBERS or _holds_numbers(cells):
         return _numbers(name, cells, units, notes)
-    return _categories(name, cells, set())
+    values = _categories(name, cells, set())
+    counts = Counter(values)
+    if len(values) >= max(20, 4 * len(counts)):
+        for cell, value in zip(cells, values, strict=True):
+            if value is not None and counts[value] == 1:
+                notes.append(f"{cell.place}: only one person has {value!r}. Is it a typing error?")
+    return values

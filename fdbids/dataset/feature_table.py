@@ -15,6 +15,9 @@ from fdbids.dataset.selection import Selection
 from fdbids.dataset.tables import Table, read_region_names, refuse_repeats, some
 from fdbids.errors import BadData, NothingMatched
 
+_FRACTAL_DIMENSIONS = np.linspace(1, 3, 21)
+_CLINICAL = re.compile("ledd|(mds_?)?updrs")
+
 
 def _one_row_each(
     people: PeopleTable, roster: Roster, selection: Selection
@@ -67,13 +70,26 @@ def _read(table: Table, place: int) -> np.ndarray:
 
 
 def _resembles(table: Table, place: int, regions: np.ndarray) -> bool:
-    """Whether a column beside AAL's regions holds values of their kind."""
+    """Whether a column beside known regions holds values of their kind."""
     cells = [cell for cell in table.column(place) if is_number(cell.text)]
     if not cells or not len(regions):
         return False
     values = np.array(read_numbers(cells))
-    is_count = (values % 1 == 0).all() and (regions % 1 != 0).any()
-    return regions.min() <= np.median(values) <= regions.max() and not is_count
+    is_score = (values % 0.5 == 0).all() and (regions % 0.5 != 0).any()
+    return regions.min() <= np.median(values) <= regions.max() and not is_score
+
+
+def _not_regions(table: Table, others: dict[str, int], aal: list[np.ndarray]) -> list[str]:
+    """The study's own table holds the outcome beside the regions; as a region it would leak."""
+    named = [n for n in others if name_key(n) in STUDY_COLUMNS or _CLINICAL.match(name_key(n))]
+    rest = {name: place for name, place in others.items() if name not in named}
+    is_aal = len(aal) > len(others)
+    known = np.concatenate(aal) if is_aal else _FRACTAL_DIMENSIONS
+    known = known[~np.isnan(known)]
+    alike = {name for name, place in rest.items() if _resembles(table, place, known)}
+    if not is_aal and 2 * len(alike) <= len(rest):
+        return named  # another kind of measure, of which nothing is known
+    return [name for name in others if name not in alike]
 
 
 def _refuse_impossible_fd(table: Table, places: dict[str, int], values: pd.DataFrame) -> None:
@@ -98,12 +114,9 @@ def load_feature_table(path: Path, selection: Selection) -> Features:
     taken = {people.id_place, people.session_place, *places.values()}
     others = {name: table.require(name) for name in table.header if name}
     others = {table.header[place]: place for place in others.values() if place not in taken}
-    # The study's own table holds the outcome beside the regions; as a region it would leak.
-    aside = [name for name in others if name_key(name) in STUDY_COLUMNS]
-    if len(places) > len(others):
-        known = np.concatenate(list(columns.values()))
-        known = known[~np.isnan(known)]
-        aside = [n for n, p in others.items() if n in aside or not _resembles(table, p, known)]
+    aside = _not_regions(table, others, list(columns.values()))
+    if len(places) > len(others) and (extra := [name for name in others if name not in aside]):
+        notes.append(f"Taken as regions, though they are not AAL's: {some(extra)}.")
     unnamed = [place for place, name in enumerate(table.header) if not name]
     aside += [f"column {p + 1} (no name)" for p in unnamed if any(c.text for c in table.column(p))]
     if aside:

@@ -6,6 +6,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ import pandas as pd
 
 from fdbids.dataset.feature_set import SCAN_COLUMNS, Features
 from fdbids.dataset.results import Result, atlas_label, find_results
-from fdbids.dataset.selection import ENTITY_KEYS, Selection, entities_of
+from fdbids.dataset.selection import ENTITY_KEYS, Selection
 from fdbids.dataset.sheets import tidy
 from fdbids.dataset.tables import some
 from fdbids.errors import BadData, NothingMatched, UsageError
@@ -163,10 +164,12 @@ def _scan_table(results: Iterable[Result], used: set[str]) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def _people_with_scans(bids_dir: Path, selection: Selection) -> set[str]:
+def _unmeasured(bids_dir: Path, selection: Selection, results: Sequence[Result]) -> list[Result]:
+    """Where the results of the other scans would be. pybids takes seconds to list thousands."""
     patterns = ("sub-*/anat/sub-*_T1w.nii*", "sub-*/ses-*/anat/sub-*_T1w.nii*")
-    found = (entities_of(path.name) for pattern in patterns for path in bids_dir.glob(pattern))
-    return {f"sub-{entities['sub']}" for entities in filter(selection.matches, found)}
+    found = {path.name.split("_T1w.")[0] for each in patterns for path in bids_dir.glob(each)}
+    absent = (replace(results[0], src=src) for src in sorted(found - {r.src for r in results}))
+    return [result for result in absent if selection.matches(result.entities)]
 
 
 def load_derivative_features(
@@ -188,7 +191,13 @@ def load_derivative_features(
     by_person = defaultdict(list)
     for result in sorted(results, key=lambda result: (result.participant_id, _natural(result))):
         by_person[result.participant_id].append(result)
-    notes = _check_one_kind(by_person, one_session)
+    unmeasured, kinds = _unmeasured(bids_dir, selection, results), set(map(_kind, results))
+    # Someone whose scan of the usual kind has no result must not be stood for by another kind.
+    expected = {person: list(scans) for person, scans in by_person.items()}
+    for scan in unmeasured:
+        if _kind(scan) in kinds and scan.participant_id in expected:
+            expected[scan.participant_id].insert(0, scan)
+    notes = _check_one_kind(expected, one_session)
     kept = {f"sub-{label.removeprefix('sub-')}" for label in keep}
     if unknown := sorted(kept - by_person.keys()):
         raise UsageError(f"--keep names {some(unknown)}, with no result in {out_dir}. Check it.")
@@ -216,7 +225,7 @@ def load_derivative_features(
             notes.append(f"Another scan stands for {person}, since {reasons}.")
     if not used:
         raise BadData(f"No scan in {out_dir} has a value of {measure}. Choose another --measure.")
-    for person in _people_with_scans(bids_dir, selection) - by_person.keys():
+    for person in {scan.participant_id for scan in unmeasured} - by_person.keys():
         left_out[person] = "has a T1w scan, but no result from the participant level"
     failed = {r.participant_id for r in usable if r.sidecar["QC"]["Status"] == "fail"}
     if failed:

@@ -6,6 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import pandas as pd
+
 from fdbids.clinical.cohort import Cohort, load_cohort
 from fdbids.dataset.feature_set import Features
 from fdbids.dataset.feature_table import load_feature_table
@@ -17,11 +19,15 @@ from fdbids.group.redrawing import SUMMARY_FILE
 
 
 def _with_known_origin(features: Features, table: Path) -> Features:
-    """An untouched group/features.tsv has the provenance in the summary beside it."""
+    """An untouched group/features.tsv has its provenance and QC in the files beside it."""
     with suppress(OSError, ValueError, LookupError, TypeError):
         summary = json.loads((table.parent / SUMMARY_FILE).read_bytes())
         if summary["FeaturesSHA256"] == file_hash(table):
-            return replace(features, provenance=summary["Provenance"])
+            features = replace(features, provenance=summary["Provenance"])
+            scans = pd.read_csv(table.with_name("qc.tsv"), sep="\t", dtype={"session": str})
+            return replace(
+                features, scans=scans[scans["participant_id"].isin(features.values.index)]
+            )
     return features
 
 

@@ -105,7 +105,7 @@ class GroupRun:
         twins = twin_sets(study.regions.index.to_numpy(), twin_groups(study.regions))
         tables = self._cohort_tables()
         notes = self._notes(tables, twins)
-        LOG.info("%d people have values for %d regions.", *study.regions.shape)
+        LOG.info("People with values: %d. Regions: %d.", *study.regions.shape)
         for note in notes:
             LOG.warning(note)
 

@@ -78,15 +78,19 @@ class PredictRun:
     def apply(cls, model: SavedModel, inputs: Inputs) -> "PredictRun":
         features = _with_defaults_of(model, inputs).load_features(one_session=True)
         _check_provenance(model.about["Provenance"], features.provenance)
-        cohort, people = inputs.load_cohort(features), features.values.index
+        used = features.scans[features.scans["used"].astype(bool)]
+        # The group level's own table holds such scans where --keep took them in.
+        failed = dict.fromkeys(used["participant_id"][used["status"] == "fail"], "failed QC")
+        cohort, people = inputs.load_cohort(features), features.values.index.drop(list(failed))
         clinical = pd.DataFrame(index=people)
         for name in model.names(CLINICAL):
             # Another hospital has no reason to keep a site column.
             is_optional = name == model.about["Site"] and not cohort.has(name)
             clinical[name] = np.nan if is_optional else cohort.column(name).reindex(people)
-        unmatched = match_ids(cohort, [*people, *features.left_out])
+        unmatched = match_ids(cohort, [*features.values.index, *features.left_out])
         left_out = dict.fromkeys(unmatched.only_in_tables, "has no regional values")
-        tables = predict_patients(model, clinical, features.values, left_out | features.left_out)
+        left_out |= features.left_out | failed
+        tables = predict_patients(model, clinical, features.values.loc[people], left_out)
         tables["predictions"] = tables["predictions"].astype({"reason": object})
         _mark_qc_warnings(tables["predictions"], features.scans)
         return cls(model, tables, [*features.notes, *cohort.notes, *unmatched.notes])

@@ -140,7 +140,7 @@ def _severity(sample: Sample, plan: Plan, site: str | None) -> Severity:
         score, theirs = column[people], covariates.loc[people]
         checks.check_enough_people(theirs, "--severity")
         _check_predictors(score, theirs, site, "score", _OTHER_COVARIATES)
-        checks.check_varies(sample.regions.loc[people], _OTHER_REGIONS)
+        _check_predictors(score, sample.regions.loc[people], None, "score", _OTHER_REGIONS)
         checks.check_not_determined(score, theirs, "score", _OTHER_COVARIATES)
         scores.append(score)
     return Severity(scores, covariates)

@@ -187,7 +187,7 @@ def verdict(study: Study, tables: Tables, measure: str) -> dict[str, list[str]]:
         ]
     if not (study.outcome or study.comparison or study.severity):
         sentences["features"] = [
-            f"{len(study.regions)} people have features. Nothing was tested: name a column with "
+            "The feature table is written. Nothing was tested: name a column with "
             "--outcome, --compare or --severity."
         ]
     return sentences

@@ -26,7 +26,9 @@ class Methods(NamedTuple):
 
 
 def _masking(origins: set[str], engine: str, software: Mapping[str, str]) -> str:
-    tool = "FSL's BET" if engine == "fsl" else f"deepbet {software['deepbet']} (Fisch et al. 2024)"
+    tool = f"deepbet {software['deepbet']} (Fisch et al. 2024)"
+    if engine == "fsl":
+        tool = "FSL's BET, at a threshold of 0.4, on the top 170 mm of the head"
     ways = {
         "extracted": f"were made with {tool}",
         "already stripped": "were the foreground of scans that were already skull-stripped",
@@ -49,8 +51,8 @@ def _labelling(method: Mapping[str, Any], software: Mapping[str, str]) -> str:
         f"{software['picsl-greedy']} (Yushkevich et al. 2016): affine, then deformable at 2 mm, "
         "then at 1.3 mm around the deep nuclei, by local cross-correlation. Labels of deep "
         "nuclei were kept out of the ventricles.",
-        "fsl": f"Each scan was registered to the template {template} with FSL's FLIRT and FNIRT "
-        "(Jenkinson et al. 2012), and the warp was inverted.",
+        "fsl": f"Each scan was registered to the template {template} with FLIRT and FNIRT of FSL "
+        f"{software.get('fsl')} (Jenkinson et al. 2012), and the warp was inverted.",
     }
     return (
         f"{registration[method['Engine']]} The atlas {atlas} was carried into the person's own "

@@ -278,3 +278,54 @@ def test_the_change_follows_the_definition_counted_in_days(visits):
         assert change.percent == pytest.approx(100 - 100 * post / pre)
     else:
         assert change.percent is None
+
+
+@pytest.mark.parametrize(
+    ("drug", "expected"),
+    [
+        ("Sinemet CR 250", 150),
+        ("levodopa/benserazide 125", 100),
+        ("levodopa/carbidopa 275", 250),
+        ("Sinemet 250", 250),
+        ("levodopa/carbidopa/entacapone 125", 166.25),
+    ],
+)
+def test_of_a_whole_tablet_only_the_levodopa_counts(tmp_path, drug, expected):
+    assert ledd_of(tmp_path, [(drug, "", 1, 1)]) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("drug", "dose", "words"),
+    [
+        ("pramipexole 700 mcg", "", "pramipexole base"),
+        ("levodopa/benserazide", 62.5, "whole tablet"),
+        ("Sinemet", "50/200", "CR or IR"),
+        ("carbidopa/levodopa 50/200", "", "CR or IR"),
+        ("Rytary 36.25", "", "145"),
+        ("entacapone", "stopped", "not a dose"),
+        ("carbidopa 25/100", "", "not a known drug"),
+    ],
+)
+def test_a_strength_that_may_mean_something_else_is_refused(tmp_path, drug, dose, words):
+    with pytest.raises(BadData, match=words):
+        ledd_of(tmp_path, [(drug, dose, 1, 3)], factors="drug,factor\ncarbidopa,0\n")
+
+
+def test_stopped_drugs_and_extra_carbidopa_add_nothing(tmp_path):
+    drugs = [
+        SINEMET,
+        ("entacapone", "0 mg", 1, 4),
+        ("Xadago", "0mg", 1, 1),
+        ("carbidopa 25", "", 1, 4),
+    ]
+    assert ledd_of(tmp_path, drugs, factors="drug,factor\ncarbidopa,0\n") == 400
+
+
+@pytest.mark.parametrize(
+    ("column", "taken", "not_taken"),
+    [("Status", "active", "Discontinued"), ("PRN", "no", "yes"), ("stop date", POST, "2019-01-13")],
+)
+def test_a_row_that_is_marked_as_not_taken_never_counts(tmp_path, column, taken, not_taken):
+    assert ledd_of(tmp_path, [(*SINEMET, taken)], header=[*HEADER, column]) == 400
+    with pytest.raises(BadData, match="remove this one"):
+        ledd_of(tmp_path, [(*SINEMET, not_taken)], header=[*HEADER, column])

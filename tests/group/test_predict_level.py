@@ -194,3 +194,13 @@ def test_a_damaged_or_newer_model_is_refused(trained, tmp_path, capsys, spoil, w
 def test_a_missing_model_is_refused(trained, tmp_path, capsys):
     assert trained.run("predict", "--model", tmp_path) == 66
     assert "group/model" in capsys.readouterr().err
+
+
+def test_a_failed_scan_gets_no_prediction_through_the_groups_table(cohort, trained, measured):
+    project = measured(part(cohort, slice(90, 95)))
+    person = cohort.fd.index[91]
+    edit_sidecar(project, person, "QC", Status="fail", Reasons=["Too dark."])
+    assert project.run("group", "--keep", person, table=False) == 0
+    table = predict(project, trained, "--features", project.out / "group" / "features.tsv")
+    assert table.index[table["probability"].isna()].tolist() == [person]
+    assert "QC" in table.at[person, "reason"]

@@ -45,7 +45,8 @@ def test_clinical_columns_do_not_become_regions(tmp_path):
     extra = {"delta_ledd": 2.0, "moca": 25, "visit": 2, "note": "ok", "Vermis_3": 2.11}
     features = features_of(tmp_path, TRUTH.assign(**extra))
     assert list(features.values) == [*AAL, "Vermis_3"]
-    assert "delta_ledd, moca, visit, note" in features.notes[0]
+    assert "delta_ledd, moca, visit, note" in features.notes[1]
+    assert "Vermis_3" in features.notes[0]
 
 
 @pytest.mark.parametrize("cell", ["failed", "0", "2286", "-999"])
@@ -87,3 +88,11 @@ def test_the_studys_table(real_data):
     features = load_feature_table(path, Selection())
     pd.testing.assert_frame_equal(features.values, pd.read_csv(path, sep="\t", index_col=0))
     assert features.notes == []
+
+
+@pytest.mark.parametrize("names", [AAL, [f"parcel{number}" for number in range(90)]])
+def test_clinical_columns_never_become_regions(tmp_path, names):
+    clinical = {"ledd_post": 2.1, "moca": [22.3, 28.1, 25.2], "hoehn_yahr": [2, 2.5, 1.5]}
+    features = features_of(tmp_path, TRUTH.set_axis(names, axis=1).assign(**clinical))
+    assert list(features.values) == names
+    assert "ledd_post, moca, hoehn_yahr" in features.notes[-1]

@@ -132,3 +132,13 @@ def test_a_cut_table_or_an_empty_measure_is_refused(study):
     table.write_bytes(table.read_bytes()[:-2])
     with pytest.raises(BadData, match=r"morph\.tsv is missing or damaged"):
         study.load()
+
+
+def test_a_scan_after_surgery_never_stands_for_one_that_was_not_measured(study):
+    study.measure("sub-1_ses-pre")
+    study.scan("sub-1_ses-post")
+    assert list(study.load().values.index) == ["sub-1"]
+    study.scan("sub-2_ses-pre")
+    study.measure("sub-2_ses-post")
+    with pytest.raises(UsageError, match="--session-label"):
+        study.load()

@@ -338,3 +338,27 @@ def test_any_content_gives_finite_values_or_a_message(tmp_path_factory, content)
         assert "table.csv" in str(error)
     else:
         assert all(not isinstance(value, float) or math.isfinite(value) for value in found)
+
+
+@pytest.mark.parametrize(("cell", "delimiter"), [("1.200", "\t"), ("1,200", ";")])
+def test_a_thousands_mark_among_hundreds_is_never_a_decimal_mark(tmp_path, cell, delimiter):
+    with pytest.raises(BadData, match="may mean 1200"):
+        column_of(tmp_path, [800, cell, 950], delimiter=delimiter)
+
+
+def test_a_missing_code_is_refused_beside_a_large_true_value(tmp_path):
+    with pytest.raises(BadData, match="code for a missing value"):
+        column_of(tmp_path, [-260, 20, -999, 30], "delta_ledd")
+
+
+def test_levels_whose_labels_are_numbers_stay_apart(tmp_path):
+    levels = '{"x": {"Levels": {"0": "0", "1": "0.5", "2": "1", "3": "2"}}}'
+    (tmp_path / "table.json").write_text(levels)
+    assert column_of(tmp_path, [0, 1, 2, 3]) == ["0", "0.5", "1", "2"]
+
+
+def test_a_category_of_one_person_is_pointed_out(tmp_path):
+    rows = [f"{n}\t{target}\n" for n, target in enumerate(["STN", "GPi"] * 12 + ["SNT"])]
+    cohort = cohort_of(tmp_path, "participant_id\ttarget\n" + "".join(rows))
+    cohort.column("target")
+    assert [note for note in cohort.notes if "row 26" in note and "'SNT'" in note]
