@@ -20,7 +20,6 @@ from fdbids.anatomy.warp import alignment, counting_grid
 from fdbids.fractal.boxcount import boundary, interior
 
 _MOST_OUT_OF_VIEW = 0.02
-_MOST_EXPOSED_MM2 = 15
 _BRAIN_MARGIN_MM = 3
 
 
@@ -95,11 +94,15 @@ def _sliced(labels: Volume, brain: Volume, head: Volume) -> set[int]:
 
     Padding and defacing end the field of view inside the image. Both volumes have 1 mm voxels.
     """
-    white = interior((brain.data > 0.85) & (brain.data < 1.15))
-    exposed = white & boundary(interior(interior(brain.data > 0))) & (labels.data > 0)
-    around = labels.with_data(exposed).occupied_points()[:, None] + 5 * np.vstack(
-        [np.eye(3), -np.eye(3)]
-    )
-    at_blank = (sample(head, around) == 0).any(axis=1)
-    indices, areas = np.unique(labels.data[exposed][at_blank], return_counts=True)
-    return set(indices[areas > _MOST_EXPOSED_MM2].tolist())
+    just_inside = boundary(interior(interior(brain.data > 0))) & (labels.data > 0)
+    steps = 5 * np.vstack([np.eye(3), -np.eye(3)])
+
+    def bare(level: float, most_mm2: int) -> set[int]:
+        exposed = just_inside & interior((brain.data > level) & (brain.data < 1.15))
+        around = labels.with_data(exposed).occupied_points()[:, None] + steps
+        at_blank = (sample(head, around) == 0).any(axis=1)
+        indices, areas = np.unique(labels.data[exposed][at_blank], return_counts=True)
+        return set(indices[areas > most_mm2].tolist())
+
+    # Bright cortex can reach the lower level, so that counts only once a cut is certain.
+    return bare(0.85, 15) if bare(0.9, 25) else set()

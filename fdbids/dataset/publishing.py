@@ -12,13 +12,14 @@ from fdbids.dataset.selection import Selection
 from fdbids.dataset.writing import staging_folder, write_json, write_tsv
 from fdbids.errors import BadData
 
-# By the workflow's name for each output, what follows <src>_.
+# By the workflow's name for each output, what follows <src>_. Each atlas has its own aligned images,
+# and BIDS allows no atlas entity on a person's T1w.
 ENDINGS = {
     "mask": "desc-brain_mask.nii.gz",
     "label_file": "atlas-{atlas}_dseg.nii.gz",
     "aligned_labels": "space-aligned_atlas-{atlas}_dseg.nii.gz",
-    "preview": "space-aligned_atlas-{atlas}_desc-brain_T1w.nii.gz",
-    "warped_template": "space-aligned_atlas-{atlas}_desc-template_T1w.nii.gz",
+    "preview": "space-aligned_desc-brain{atlas}_T1w.nii.gz",
+    "warped_template": "space-aligned_desc-template{atlas}_T1w.nii.gz",
     "from_template": "from-{template}_to-T1w_mode-image_xfm.h5",
     "to_template": "from-T1w_to-{template}_mode-image_xfm.h5",
     "out_file": "atlas-{atlas}_desc-fd_morph.tsv",

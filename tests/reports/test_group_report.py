@@ -61,7 +61,7 @@ def give_a_brain(result, names):
     brain = np.pad(np.full(np.subtract(labels.shape, 6), 150, np.uint8), 3)
     for ending, image in (
         ("atlas-AAL_dseg", labels),
-        (f"atlas-{result.atlas}_desc-brain_T1w", brain),
+        ("desc-brainAAL_T1w", brain),
     ):
         nib.save(nib.Nifti1Image(image, np.eye(4)), result.file(f"space-aligned_{ending}.nii.gz"))
     write_tsv(result.table_file, pd.read_csv(result.table_file, sep="\t").assign(index=indices))
