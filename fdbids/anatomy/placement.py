@@ -100,7 +100,7 @@ def _sliced(labels: Volume, brain: Volume, head: Volume) -> set[int]:
     def bare(level: float, most_mm2: int) -> set[int]:
         exposed = just_inside & interior((brain.data > level) & (brain.data < 1.15))
         around = labels.with_data(exposed).occupied_points()[:, None] + steps
-        at_blank = (sample(head, around) == 0).any(axis=1)
+        at_blank = ((sample(head, around) == 0) & head.grid.contains(around)).any(axis=1)
         indices, areas = np.unique(labels.data[exposed][at_blank], return_counts=True)
         return set(indices[areas > most_mm2].tolist())
 

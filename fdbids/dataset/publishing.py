@@ -12,8 +12,8 @@ from fdbids.dataset.selection import Selection
 from fdbids.dataset.writing import staging_folder, write_json, write_tsv
 from fdbids.errors import BadData
 
-# By the workflow's name for each output, what follows <src>_. Each atlas has its own aligned images,
-# and BIDS allows no atlas entity on a person's T1w.
+# By the workflow's name for each output, what follows <src>_. Each atlas has its own aligned
+# images, and BIDS allows no atlas entity on a person's T1w.
 ENDINGS = {
     "mask": "desc-brain_mask.nii.gz",
     "label_file": "atlas-{atlas}_dseg.nii.gz",
