@@ -17,7 +17,7 @@ import psutil
 Job = TypeVar("Job")
 Answer = TypeVar("Answer")
 
-_cleanups: list[Callable[[], None]] = []
+_scratch_folders: set[Path] = set()
 
 
 def usable_memory_gb() -> float:
@@ -31,18 +31,18 @@ def usable_memory_gb() -> float:
     return min(limits) / 2**30
 
 
-def on_abandon(cleanup: Callable[[], None]) -> None:
-    """Have this worker call ``cleanup`` if the run that started it is killed."""
-    _cleanups.append(cleanup)
+def remove_if_abandoned(folder: Path) -> None:
+    """Have this worker remove a folder if the run that started it is killed."""
+    _scratch_folders.add(folder)
 
 
 def _watch_parent() -> None:
     parent = multiprocessing.parent_process()
     assert parent is not None
     multiprocessing.connection.wait([parent.sentinel])
-    for cleanup in _cleanups:
-        cleanup()
-    os.killpg(0, signal.SIGKILL)
+    # exec ends the working thread at once, so that it cannot write while its folder is removed.
+    script = 'trap "" TERM; kill -TERM 0; /bin/rm -rf -- "$@"; kill -KILL 0'
+    os.execv("/bin/sh", ["sh", "-c", script, "sh", *_scratch_folders])
 
 
 def _start_worker() -> None:

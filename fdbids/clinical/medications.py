@@ -1,14 +1,13 @@
 """A medication table as prescriptions: who took how much of which drug at which visit."""
 
-import math
 import re
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
-from fdbids.clinical.drugs import Drug, Formulary, wording_of
-from fdbids.clinical.wording import read_count
+from fdbids.clinical.doses import daily_mg, is_taken
+from fdbids.clinical.drugs import Drug, Formulary
 from fdbids.dataset.cells import Cell, is_number, read_dates, read_numbers
 from fdbids.dataset.people import PeopleTable, Roster
 from fdbids.dataset.tables import Table, refuse_repeats
@@ -25,24 +24,12 @@ _COLUMNS = (
 _FORM_COLUMNS = ("form", "dosage_form", "formulation", "preparation", "release", "route")
 _UNIT_COLUMNS = ("unit", "dose_unit")
 _NOTHING_TAKEN = ("none", "no medication", "no medications")
-_MOST_UNITS, _MOST_TIMES = 50, 24
-# Outside America these tablets are called by the sum of their ingredients; the levodopa in each.
-_SUMS = {
-    "benserazide": {62.5: 50, 125: 100, 250: 200},
-    "carbidopa": {62.5: 50, 110: 100, 125: 100, 275: 250},
-}
-_COMPANION_IN = {
-    **dict.fromkeys(("madopar", "prolopa", "cobeneldopa"), "benserazide"),
-    **dict.fromkeys(("sinemet", "cocareldopa"), "carbidopa"),
-}
 # Columns that can say that a listed drug was not taken every day.
 _NOT_TAKEN = {
     "status": "stopped|discontinued|inactive|held|paused|ended",
     **dict.fromkeys(("active", "current", "taking"), "no?|false|0"),
     **dict.fromkeys(("prn", "as_needed", "stopped", "discontinued"), "y(es)?|true|1|x"),
 }
-_ENTACAPONE_MG = 200
-_LEAST_LEVODOPA_MG = 10  # less is a count of tablets, grams, or 1.200 for 1200
 
 
 @dataclass(frozen=True)
@@ -55,104 +42,10 @@ class Prescription:
 Visits = dict[str, dict[date, list[Prescription]]]
 
 
-def _active_mg(cell: Cell, strength: tuple[float, ...], drug: Drug) -> float:
-    """Of 25/100, or 100/25, the levodopa: it is 4 to 20 times its companion."""
-    parts = sorted(strength)
-    if drug.contains and len(parts) == 3 and _ENTACAPONE_MG in parts:
-        parts.remove(_ENTACAPONE_MG)
-    if len(parts) == 1 or (
-        len(parts) == 2 and drug.rule == "levodopa" and 3.9 * parts[0] < parts[1] < 21 * parts[0]
-    ):
-        return parts[-1]
-    raise cell.refusal(f"is not a strength of {drug.name}. Give the mg in one unit, such as 100.")
-
-
-def _unit_mg(name: Cell, dose: Cell, number: float, drug: Drug) -> float:
-    """The mg in one unit, from the drug's name and the dose column, which must agree."""
-    wording = wording_of(name)
-    companions = {*wording.companions, *(_COMPANION_IN.get(word, "") for word in wording.name)}
-    is_tablet = "oral" in drug.forms and not (drug.contains or drug.strengths)
-    sums = {t: mg for each in companions for t, mg in _SUMS.get(each, {}).items() if is_tablet}
-    if sums and "cr" in drug.forms:
-        sums[250] = 200
-
-    def check_release(strength: tuple[float, ...]) -> None:
-        if sums and "carbidopa" in companions and not wording.forms and set(strength) == {50, 200}:
-            raise name.refusal("is given in a strength of Sinemet CR. Write CR or IR after it.")
-
-    named = None
-    if wording.strength:
-        check_release(wording.strength)
-        named = _active_mg(name, wording.strength, drug)
-        named = sums.get(named, named) if len(wording.strength) == 1 else named
-    if dose.is_blank:
-        if named is None:
-            raise dose.refusal(f"leaves the dose of {drug.name} open. Give the mg in one unit.")
-        return named
-    strength: tuple[float, ...] = (number,)
-    if math.isnan(number):
-        written = wording_of(dose)
-        if written.name or written.forms or not written.strength or dose.text.startswith("-"):
-            raise dose.refusal("is not a dose. Give the mg in one unit, such as 100 or 25/100.")
-        check_release(strength := written.strength)
-    given = _active_mg(dose, strength, drug)
-    if len(strength) == 1 and given in sums and wording.strength != strength:
-        raise dose.refusal(
-            f"may be the whole tablet, of which {sums[given]} mg is levodopa. Give only the "
-            "levodopa in one tablet, and parts of a tablet as units."
-        )
-    if named is not None and wording.strength != strength and not math.isclose(given, named):
-        raise dose.refusal(
-            f"is not the {named:g} mg in {name.text!r}. The dose is the mg in one unit, and of a "
-            "combination only the levodopa."
-        )
-    return given if named is None else named
-
-
-def _count(cell: Cell, number: float, is_frequency: bool) -> float:
-    count = read_count(cell.text, is_frequency) if math.isnan(number) else number
-    most = _MOST_TIMES if is_frequency else _MOST_UNITS
-    if count is None or not 0 <= count <= most:
-        what = "times a day" if is_frequency else "units taken at a time"
-        raise cell.refusal(f"is not the number of {what}. Give one number from 0 to {most}.")
-    return count
-
-
 def _plain_numbers(cells: list[Cell]) -> list[float]:
     """NaN where a cell is written in another way, such as 25/100 or TID."""
     plain = (c if is_number(c.text) and "%" not in c.text else c._replace(text="") for c in cells)
     return read_numbers(list(plain))
-
-
-def _daily_mg(
-    cells: tuple[Cell, ...], numbers: tuple[float, ...], drug: Drug, formulary: Formulary
-) -> float:
-    name, dose, units, times = cells
-    unit_mg = _unit_mg(name, dose, numbers[0], drug)
-    formulary.check_strength(name, drug, unit_mg)
-    if drug.rule == "levodopa" and 4 * unit_mg in drug.strengths:
-        raise dose.refusal(
-            f"gives the carbidopa in {drug.name}. Give its levodopa, {4 * unit_mg:g}."
-        )
-    daily = unit_mg * _count(units, numbers[1], False) * _count(times, numbers[2], True)
-    is_trace = drug.rule == "levodopa" and 0 < unit_mg < _LEAST_LEVODOPA_MG
-    if unit_mg < 0 or is_trace or daily > drug.max_daily_mg:
-        raise dose.refusal(
-            f"makes {daily:g} mg of {drug.name} a day, which cannot be. The dose is the mg in one "
-            "unit: not micrograms, and not the daily total."
-        )
-    return daily
-
-
-def _is_taken(cells: tuple[Cell, ...], numbers: tuple[float, ...]) -> bool:
-    """For a drug whose dose does not count: a 0 anywhere says that it was stopped."""
-    dose, amounts = cells[1], numbers[:1]
-    if math.isnan(numbers[0]) and not dose.is_blank:
-        if (written := wording_of(dose)).name or not written.strength:
-            raise dose.refusal("is not a dose. Give the mg, n/a, or 0 if the drug was stopped.")
-        amounts = written.strength
-    counts = zip(cells[2:], numbers[1:], (False, True), strict=True)
-    return 0 not in amounts and all(_count(*count) for count in counts if not count[0].is_blank)
 
 
 def _followed_by(table: Table, cells: list[Cell], names: tuple[str, ...]) -> list[Cell]:
@@ -208,9 +101,9 @@ def read_medications(path: Path, roster: Roster, formulary: Formulary) -> tuple[
             drugs[name.text] = formulary.identify(name)
         drug = drugs[name.text]
         if drug.needs_dose:
-            taken.append(Prescription(drug, _daily_mg(cells, amounts, drug, formulary), name))
+            taken.append(Prescription(drug, daily_mg(cells, amounts, drug, formulary), name))
             entered.append((tuple(row.cells), name))
-        elif drug.factor == 0 or _is_taken(cells, amounts):
+        elif drug.factor == 0 or is_taken(cells, amounts):
             taken.append(Prescription(drug, 0.0, name))
     refuse_repeats(entered, "If both are meant, add up their times a day in one row.")
     return visits, table.notes

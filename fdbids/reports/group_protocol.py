@@ -50,8 +50,8 @@ def _lasso_chart(outputs: GroupOutputs) -> Chart:
     return Chart(
         "lasso",
         "(A) Each feature's coefficient against the penalty. (B) Mean ± SD over five folds. The "
-        f"dotted line is the chosen α, {chosen['alpha']:.3g}, which keeps {chosen['n_selected']} "
-        "of the features.",
+        f"dotted line is the best α that selects a region, {chosen['alpha']:.3g}. It keeps "
+        f"{chosen['n_selected']} of the features.",
         figure,
     )
 

@@ -1,16 +1,15 @@
 """Running many scans side by side on this machine. Only the workers load Nipype."""
 
 import logging
-import shutil
 import tempfile
 from collections.abc import Generator, Sequence
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import ExitStack, closing
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 from fdbids.errors import FdbidsError, from_os_error
-from fdbids.processes import on_abandon, run_jobs, usable_memory_gb
+from fdbids.processes import remove_if_abandoned, run_jobs, usable_memory_gb
 from fdbids.reports.participant import write_participant_page
 from fdbids.workflow.job import Job
 
@@ -29,14 +28,9 @@ def scans_at_once(nprocs: int, mem_gb: float | None) -> int:
     return max(1, min(nprocs, int(budget / GB_A_SCAN)))
 
 
-@cache
-def _remove_if_abandoned(folder: Path) -> None:
-    on_abandon(partial(shutil.rmtree, folder, ignore_errors=True))
-
-
 def _work(task: tuple[Job, Sequence[Job]], work_dir: Path, keep_work: bool, verbose: int) -> None:
     if not keep_work:
-        _remove_if_abandoned(work_dir)
+        remove_if_abandoned(work_dir)
     from fdbids.workflow.execution import process
 
     job, same_person = task
