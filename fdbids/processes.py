@@ -42,7 +42,7 @@ def _watch_parent() -> None:
     multiprocessing.connection.wait([parent.sentinel])
     # exec ends the working thread at once, so that it cannot write while its folder is removed.
     script = 'trap "" TERM; kill -TERM 0; /bin/rm -rf -- "$@"; kill -KILL 0'
-    os.execv("/bin/sh", ["sh", "-c", script, "sh", *_scratch_folders])
+    os.execv("/bin/sh", ["sh", "-c", script, "sh", *map(str, _scratch_folders)])
 
 
 def _start_worker() -> None:
