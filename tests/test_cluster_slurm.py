@@ -19,7 +19,6 @@ from fdbids.demo.scans import write_scans
 
 ROOT = Path(__file__).parents[1]
 PLUGINS = ("SLURM", "SLURMGraph")
-pytestmark = pytest.mark.xdist_group("slurm")
 
 
 def slurm(*command, **options):

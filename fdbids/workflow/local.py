@@ -35,7 +35,7 @@ def _work(task: tuple[Job, Sequence[Job]], work_dir: Path, keep_work: bool, verb
 
     job, same_person = task
     process(job, work_dir, keep_work, verbose)
-    if all(other.result.sidecar_file.exists() and other.is_done() for other in same_person):
+    if all(other.is_done() for other in same_person):
         write_participant_page(job.out_dir, job.result.participant_id)
 
 

@@ -16,8 +16,6 @@ from fdbids.errors import FdbidsError
 from fdbids.group import level
 from fdbids.group.scheduling import Resources, run_all
 
-pytestmark = pytest.mark.xdist_group("group_faults")
-
 
 @pytest.fixture(scope="module")
 def finished(small_cohort, project_of):

@@ -14,8 +14,6 @@ from sklearn.metrics import roc_auc_score
 from fdbids.dataset.results import Result
 from fdbids.demo.cohort import write_results
 
-pytestmark = pytest.mark.xdist_group("group_level")
-
 
 @pytest.fixture(scope="module")
 def full(small_cohort, project_of):

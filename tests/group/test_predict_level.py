@@ -16,8 +16,6 @@ from fdbids.group.holdout import hold_out
 
 FROZEN = Path(__file__).parent / "frozen_model"
 
-pytestmark = pytest.mark.xdist_group("predict_level")
-
 
 @pytest.fixture(scope="module")
 def cohort(small_cohort):
