@@ -1,15 +1,12 @@
 """Finding the brain in a conformed head, and evening out its brightness."""
 
 import os
-import warnings
-from functools import cache
-from typing import Any
 
 import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-from fdbids.anatomy import threads
+from fdbids.anatomy.images.masks import solid
 from fdbids.anatomy.images.volume import Grid, Volume, resample, resample_mask
 from fdbids.errors import BadData
 from fdbids.fractal.boxcount import bounding_box
@@ -27,21 +24,6 @@ _BIAS_ITERATIONS = 25
 
 def millilitres(mask: Volume) -> float:
     return np.count_nonzero(mask.data) * mask.grid.voxel_volume / 1000
-
-
-def _largest_part(mask: np.ndarray) -> np.ndarray:
-    parts, _ = ndimage.label(mask)
-    return parts == np.bincount(parts[mask]).argmax()
-
-
-def solid(mask: np.ndarray) -> np.ndarray:
-    """The largest connected part of a mask, with its holes filled."""
-    result = np.zeros(mask.shape, bool)
-    if mask.any():
-        box = bounding_box(mask)
-        parts, _ = ndimage.label(np.pad(~_largest_part(mask[box]), 1, constant_values=True))
-        result[box] = (parts != parts[0, 0, 0])[1:-1, 1:-1, 1:-1]
-    return result
 
 
 def foreground(head: Volume) -> Volume:
@@ -69,54 +51,18 @@ def is_stripped(head: Volume) -> bool:
     )
 
 
-class _Network:
-    """One of deepbet's networks, on all the threads that the scan may use.
-
-    Its output does not depend on their number. That of deepbet's other steps does.
-    """
-
-    def __init__(self, module: Any) -> None:
-        import torch
-
-        self._module = module.to(memory_format=torch.channels_last_3d)  # a fifth sooner
-        self.parameters = module.parameters
-
-    def __call__(self, image: Any) -> Any:
-        import torch
-
-        before = torch.get_num_threads()
-        torch.set_num_threads(threads.count())
-        try:
-            return self._module(image)
-        finally:
-            torch.set_num_threads(before)
-
-
-@cache
-def _deepbet() -> Any:
-    # Large pages save a second that the kernel would spend on mapping the network's tensors.
-    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
-    from deepbet.bet import BrainExtraction
-
-    with warnings.catch_warnings(action="ignore"):  # torch.jit.load is deprecated
-        extraction = BrainExtraction(no_gpu=True)
-    extraction.model = _Network(extraction.model)
-    extraction.bbox_model = _Network(extraction.bbox_model)
-    return extraction
-
-
 def extract_brain(head: Volume) -> Volume:
     """deepbet's brain mask. It sees the head at about 1 mm, whatever the scan's voxels."""
+    # Large pages save a second that the kernel would spend on mapping the network's tensors.
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+    from fdbids.anatomy.extraction.two_stages import find_brain
+
     spacing = max(1.0, np.ptp(head.grid.corners, axis=0).max() / 320)
     seen = resample(head, Grid.around(head.grid.corners, np.eye(4), spacing, -spacing))
-    try:
-        probability = _deepbet().run_model(seen.data)
-    except (AssertionError, ValueError) as error:
-        raise BadData(
-            "No brain was found in it. Check that it is a T1w image of a head."
-        ) from error
-    found = seen.with_data(solid(probability > 0.5))
-    near = head.near(found.cropped().grid) if found.data.any() else head
+    found = seen.with_data(solid(find_brain(seen.data)))
+    if not found.data.any():
+        raise BadData("No brain was found in it. Check that it is a T1w image of a head.")
+    near = head.near(found.cropped().grid)
     return resample_mask(found.near(near.grid), near.grid).padded_to(head.grid)
 
 

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from fdbids.anatomy.images.volume import Grid, Volume, labels_at, resample, sample, smoothed
+from fdbids.anatomy.images.interpolation import heaviest_label
+from fdbids.anatomy.images.volume import Grid, Volume, resample, sample, smoothed
 from fdbids.fractal.boxcount import interior
 
 _TEMPLATE_TISSUE = 0.55  # against white matter
@@ -21,12 +22,12 @@ _SMALLEST_MISMATCH_ML = 30  # healthy brains reach 18
 
 
 class Lesions(NamedTuple):
-    """Where the template expects tissue, which of those places are lesion, and its volume.
+    """Where on the warp's grid tissue is expected, which of those places are lesion, and how much.
 
-    ``places`` are template coordinates. ``millilitres`` counts what lies inside the brain mask.
+    ``millilitres`` counts what lies inside the brain mask.
     """
 
-    places: np.ndarray
+    judged: np.ndarray
     is_lesion: np.ndarray
     millilitres: float
 
@@ -106,20 +107,20 @@ def find_lesions(brain: Volume, view: Grid, warp: Volume, template: Volume) -> L
     )
     grey = core & (expected > _TEMPLATE_GREY[0]) & (expected < _TEMPLATE_GREY[1])
     if not grey.any():
-        return Lesions(places, np.zeros(len(places), bool), 0.0)
+        return Lesions(judged, np.zeros(len(places), bool), 0.0)
     around = _Neighbourhoods(places, template.centre()[0])
     # Scanners differ widely in how dark CSF is.
     fluid_limit = 0.3 * np.percentile(seen[core], 0.5) + 0.7 * np.median(seen[grey])
     cavity = _cavities(around, seen < fluid_limit)
     is_lesion = cavity | _mismatch(around, core & ~cavity, seen, expected)
-    return Lesions(places, is_lesion, np.sum(is_lesion & inside) * warp.grid.voxel_volume / 1000)
+    return Lesions(judged, is_lesion, np.sum(is_lesion & inside) * warp.grid.voxel_volume / 1000)
 
 
-def lesioned_regions(lesions: Lesions, atlas: Volume) -> set[int]:
+def lesioned_regions(lesions: Lesions, warp: Volume, atlas: Volume) -> set[int]:
     """The regions of which over half is lesion. A cavity outside the brain mask counts too."""
     if not lesions.is_lesion.any():
         return set()
-    labels = labels_at(atlas.data, atlas.grid.indices(lesions.places))
+    labels = sample(atlas, warp.data[lesions.judged], heaviest_label)
     indices, ranks = np.unique(labels, return_inverse=True)
     shares = np.bincount(ranks, lesions.is_lesion) / np.bincount(ranks)
     return set(indices[shares > 0.5].tolist()) - {0}

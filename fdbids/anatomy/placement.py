@@ -5,20 +5,20 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from fdbids.anatomy.atlases.reference import Atlas, Template, atlas_labels, blurred_template
+from fdbids.anatomy.aligned import Aligned, brain_on
+from fdbids.anatomy.atlases.reference import Atlas, atlas_labels
 from fdbids.anatomy.images.reading import read_labels
 from fdbids.anatomy.images.volume import (
     Grid,
     Volume,
-    resample,
     resample_labels,
     resample_mask,
     rigid_part,
 )
-from fdbids.anatomy.lesions import find_lesions, lesioned_regions
+from fdbids.anatomy.lesions import lesioned_regions
 from fdbids.anatomy.regional import CUT_OFF, at_one_millimetre, on_the_edge
-from fdbids.anatomy.truncation import cut_flat, out_of_view
-from fdbids.anatomy.warp import WARP_MM, alignment, counting_grid
+from fdbids.anatomy.truncation import flat_cuts, on_cuts, out_of_view
+from fdbids.anatomy.warp import alignment
 from fdbids.errors import BadData
 
 LESION = "mostly cavity or lesion"
@@ -28,20 +28,14 @@ _BRAIN_MARGIN_MM = 3
 class Placement(NamedTuple):
     """The scan's own grid, and the counting grid in coordinates that ``alignment`` gives it.
 
-    ``grid`` is the counting grid in upright coordinates. ``excluded`` gives, by index, the reason
-    for each region that must not be measured. ``metrics`` is for QC.
+    ``excluded`` gives, by index, the reason for each region that must not be measured. ``metrics``
+    is for QC.
     """
 
     native_labels: Volume
     aligned_labels: Volume
-    aligned_brain: Volume
-    grid: Grid
     excluded: dict[int, str]
     metrics: dict[str, float]
-
-
-def _brain_on(grid: Grid, brain: Volume) -> Volume:
-    return Volume(resample(brain, grid).data * resample_mask(brain, grid).data, grid.affine)
 
 
 def _named(labels: Volume, atlas: Atlas) -> set[int]:
@@ -50,38 +44,37 @@ def _named(labels: Volume, atlas: Atlas) -> set[int]:
 
 
 def place_atlas(
-    labels: Volume, brain: Volume, warp: Volume, view: Grid, atlas: Atlas, template: Template
+    labels: Volume, brain: Volume, warp: Volume, aligned: Aligned, view: Grid, atlas: Atlas
 ) -> Placement:
     """Labels from a registration, on any grid, are kept inside the brain."""
-    pose, drawn = alignment(warp, brain), atlas_labels(atlas)
-    aligned = _brain_on(counting_grid(brain, pose), brain)
+    drawn = atlas_labels(atlas)
     native = resample_labels(labels, brain).padded_to(view)
-    counting = resample_labels(labels, aligned)
+    counting = resample_labels(labels, aligned.mask)
     regions = _named(drawn, atlas)
     cut = regions & (
         on_the_edge(native.data)
         | out_of_view(view, warp, drawn)
-        | cut_flat(counting, aligned, view)
+        | on_cuts(counting.data, aligned.cuts)
     )
-    lesions = find_lesions(aligned, view, warp, blurred_template(template, WARP_MM))
-    lesioned = (regions - cut) & lesioned_regions(lesions, drawn)
+    lesioned = (regions - cut) & lesioned_regions(aligned.lesions, warp, drawn)
     empty = regions - lesioned - _named(counting, atlas)
     metrics = {
         "missing_regions": len(cut | empty) / len(regions),
-        "lesion_ml": lesions.millilitres,
+        "lesion_ml": aligned.lesions.millilitres,
         "lesioned_regions": len(lesioned),
     }
     excluded = dict.fromkeys(cut, CUT_OFF) | dict.fromkeys(lesioned, LESION)
-    back = np.linalg.inv(pose)
-    return Placement(
-        native, counting.moved(back), aligned.moved(back), aligned.grid, excluded, metrics
-    )
+    back = np.linalg.inv(alignment(warp, brain))
+    return Placement(native, counting.moved(back), excluded, metrics)
 
 
 def place_segmentation(
     file: str, to_scanner: np.ndarray, brain: Volume, view: Grid, atlas: Atlas
-) -> Placement:
-    """Another tool's labels, in the world of the scan's file, are counted along their own axes."""
+) -> tuple[Placement, Volume]:
+    """Another tool's labels, in the world of the scan's file, are counted along their own axes.
+
+    The brain is also returned, on the counting grid and in upright coordinates.
+    """
     labels, stray = near_brain(read_labels(file).moved(np.linalg.inv(to_scanner)), brain)
     if not (regions := _named(labels, atlas)):
         raise BadData(
@@ -94,13 +87,10 @@ def place_segmentation(
     scanned = Volume(np.ones(view.shape, bool), view.affine).near(labels.grid)
     native = resample_labels(labels, scanned).padded_to(view)
     back = np.linalg.inv(rigid_part(counting.affine))
-    aligned = _brain_on(counting.grid, brain)
-    cut = regions & (on_the_edge(native.data) | cut_flat(counting, aligned, view))
+    aligned = brain_on(counting.grid, brain)
+    cut = regions & (on_the_edge(native.data) | on_cuts(counting.data, flat_cuts(aligned, view)))
     metrics = {"missing_regions": len(cut) / len(regions), "labels_outside_brain": stray}
-    excluded = dict.fromkeys(cut, CUT_OFF)
-    return Placement(
-        native, counting.moved(back), aligned.moved(back), aligned.grid, excluded, metrics
-    )
+    return Placement(native, counting.moved(back), dict.fromkeys(cut, CUT_OFF), metrics), aligned
 
 
 def near_brain(labels: Volume, brain: Volume) -> tuple[Volume, float]:

@@ -6,7 +6,8 @@ import numpy as np
 from nibabel.affines import apply_affine
 from scipy import ndimage, spatial
 
-from fdbids.anatomy.images.volume import Grid, Volume, labels_at
+from fdbids.anatomy.images.interpolation import heaviest_label
+from fdbids.anatomy.images.volume import Grid, Volume, sample
 from fdbids.fractal.boxcount import boundary
 
 _MOST_OUT_OF_VIEW = 0.02
@@ -20,9 +21,7 @@ _MOST_ON_CUT_MM2 = 20
 
 def out_of_view(view: Grid, warp: Volume, atlas: Volume) -> set[int]:
     """The regions that the warp puts partly outside the field of view."""
-    outside = labels_at(
-        atlas.data, atlas.grid.indices(warp.data[~view.contains(warp.grid.points())])
-    )
+    outside = sample(atlas, warp.data[~view.contains(warp.grid.points())], heaviest_label)
     return {
         int(index)
         for index, count in zip(*np.unique(outside[outside > 0], return_counts=True), strict=True)
@@ -72,31 +71,36 @@ def _flat_faces(points: np.ndarray, normals: np.ndarray, slab_mm: float) -> Iter
             yield (facing > 0.9) & (np.abs(heights - levels[excess.argmax()]) < slab_mm / 2)
 
 
-def cut_flat(labels: Volume, brain: Volume, view: Grid) -> set[int]:
-    """The regions whose tissue ends at a flat cut, as padding and defacing leave in an image.
+def flat_cuts(brain: Volume, view: Grid) -> np.ndarray:
+    """Where tissue ends at a flat cut, as padding and defacing leave in an image.
 
     Parameters
     ----------
-    labels, brain
-        On one grid of 1 mm, in the scan's upright coordinates.
+    brain
+        On a grid of 1 mm, in the scan's upright coordinates.
     view
         The scan's own grid, whose voxels make steps in a surface that is not cut.
 
     Returns
     -------
-    The regions' indices.
+    A mask on the brain's grid.
     """
+    on_cut = np.zeros(brain.data.shape, bool)
     edge, normals = _surface(brain)
     if len(edge) < _SMALLEST_CUT_MM2:
-        return set()
-    on_cut = np.zeros(brain.data.shape, bool)
+        return on_cut
     slab_mm = max(2, 1.5 * view.spacing.max())  # never misses a step between the scan's voxels
     for face in _flat_faces(apply_affine(brain.affine, edge), normals, slab_mm):
         on_cut[tuple(edge[face].T)] = True
     if not on_cut.any():
-        return set()
+        return on_cut
     # Small patches of the natural surface lie on the same plane by chance.
     patches, _ = ndimage.label(on_cut, np.ones((3, 3, 3)))
     large = (np.bincount(patches[on_cut]) > _SMALLEST_PATCH_MM2)[patches]
-    indices, areas = np.unique(labels.data[large & (brain.data > _TISSUE)], return_counts=True)
+    return large & (brain.data > _TISSUE)
+
+
+def on_cuts(labels: np.ndarray, cuts: np.ndarray) -> set[int]:
+    """The labels that reach a mask from ``flat_cuts``."""
+    indices, areas = np.unique(labels[cuts], return_counts=True)
     return set(indices[areas > _MOST_ON_CUT_MM2].tolist()) - {0}

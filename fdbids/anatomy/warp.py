@@ -7,20 +7,13 @@ three coordinates of the same place in the template.
 import numpy as np
 from nibabel.affines import apply_affine, from_matvec
 
-from fdbids.anatomy.images.volume import (
-    Grid,
-    Volume,
-    labels_at,
-    resample,
-    resample_mask,
-    rigid_part,
-    sample,
-)
+from fdbids.anatomy.images.interpolation import heaviest_label, trilinear
+from fdbids.anatomy.images.volume import Grid, Volume, look_up, resample_mask, rigid_part, sample
 
 WARP_MM = 2.0
 _INVERSE_MM = 3.0
 _INVERSE_STEPS = 30
-_INVERSE_TOLERANCE_MM = 0.05
+_INVERSE_TOLERANCE_MM = 0.07
 
 
 def rigid_pose(to_brain: np.ndarray, centre: np.ndarray) -> np.ndarray:
@@ -37,10 +30,8 @@ def affine_fit(warp: Volume, brain: Volume) -> np.ndarray:
     return np.linalg.inv(np.vstack([rows, [0, 0, 0, 1]]))
 
 
-def alignment(warp: Volume | None, brain: Volume) -> np.ndarray:
-    """The rigid matrix from the template's axes to the brain. Without a warp, the scan's axes."""
-    if warp is None:
-        return np.eye(4)
+def alignment(warp: Volume, brain: Volume) -> np.ndarray:
+    """The rigid matrix from the template's axes to the brain."""
     to_brain = affine_fit(warp, brain)
     return rigid_pose(to_brain, apply_affine(np.linalg.inv(to_brain), brain.centre()))
 
@@ -53,14 +44,9 @@ def counting_grid(brain: Volume, pose: np.ndarray) -> Grid:
 
 def carry_atlas(atlas: Volume, warp: Volume, brain: Volume) -> Volume:
     """The atlas on the counting grid, inside the brain, after one interpolation."""
-    grid = counting_grid(brain, alignment(warp, brain))
-    inside = resample_mask(brain, grid).data
-    # Beyond the warp, resampling gives 0, which this offset turns into a place beyond the atlas.
-    indices = atlas.grid.indices(warp.data) + 2
-    at = [resample(warp.with_data(indices[..., axis]), grid).data[inside] for axis in range(3)]
-    labels = np.zeros(grid.shape, atlas.data.dtype)
-    labels[inside] = labels_at(atlas.data, np.stack(at, axis=-1) - 2)
-    return Volume(labels, grid.affine)
+    inside = resample_mask(brain, counting_grid(brain, alignment(warp, brain)))
+    to_atlas, label_at = trilinear(atlas.grid.indices(warp.data)), heaviest_label(atlas.data)
+    return look_up(lambda indices: label_at(to_atlas(indices)), warp.grid, inside)
 
 
 def jacobian(warp: Volume) -> np.ndarray:
@@ -79,5 +65,5 @@ def inverted(warp: Volume, to_brain: np.ndarray, template: Grid) -> Volume:
         unsettled = unsettled[warp.grid.contains(found[unsettled])]
         miss = goal[unsettled] - sample(warp, found[unsettled])
         found[unsettled] += 0.8 * miss @ to_brain[:3, :3].T
-        unsettled = unsettled[np.abs(miss).max(axis=1) > _INVERSE_TOLERANCE_MM]
+        unsettled = unsettled[np.einsum("ij,ij->i", miss, miss) > _INVERSE_TOLERANCE_MM**2]
     return Volume(found.reshape(*grid.shape, 3), grid.affine)

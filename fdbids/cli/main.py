@@ -1,6 +1,7 @@
 """Runs one level, and turns whatever goes wrong into a message and an exit code."""
 
 import errno
+import gc
 import logging
 import os
 import signal
@@ -40,6 +41,7 @@ def _run(argv: Sequence[str] | None) -> int:
     # Matplotlib would keep its font list in HOME, and take the user's styles from there.
     os.environ["MPLCONFIGDIR"] = str(settings.out_dir / ".fdbids" / "matplotlib")
     signal.signal(signal.SIGTERM, _interrupt)
+    gc.set_threshold(50_000)  # as in the workers
     return import_module(f"fdbids.cli.{settings.level}").run(settings)
 
 

@@ -1,6 +1,5 @@
 """Running many scans side by side on this machine. Only the workers load Nipype."""
 
-import gc
 import logging
 import os
 from collections.abc import Generator, Sequence
@@ -43,10 +42,6 @@ def _work(task: tuple[Job, Sequence[Job]], work_dir: Path, keep_work: bool, verb
     if not keep_work:
         remove_if_abandoned(work_dir, lock_file_of(work_dir))
     from fdbids.execution.single_scan import process
-
-    # Otherwise each full collection walks the million objects that the libraries hold.
-    if not gc.get_freeze_count():
-        gc.freeze()
 
     job, same_participant = task
     process(job, work_dir, keep_work, verbose)

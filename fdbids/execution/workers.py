@@ -1,5 +1,6 @@
 """Worker processes that cannot hang a run, and do not outlive it."""
 
+import gc
 import multiprocessing
 import multiprocessing.connection
 import os
@@ -63,6 +64,8 @@ def _watch_parent() -> None:
 
 def _start_worker(cores_each: c_int) -> None:
     threads.follow(cores_each)
+    # At the default of 700, a third of the time of importing the libraries goes to collections.
+    gc.set_threshold(50_000)
     # In a group of its own, a worker can be stopped together with the programs it starts,
     # and Ctrl-C reaches the parent alone.
     os.setpgid(0, 0)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from nipype.interfaces.base import traits
 
+from fdbids.anatomy.aligned import Aligned, survey
 from fdbids.anatomy.atlases.kinds import kinds_by_position, labelled_points
 from fdbids.anatomy.atlases.reference import COLIN27, Atlas, Template
 from fdbids.anatomy.cortex import freesurfer
@@ -15,7 +16,7 @@ from fdbids.anatomy.cortex.zones import in_colin27
 from fdbids.anatomy.engines.greedy.registration import register
 from fdbids.anatomy.images.conform import on_stored_grid
 from fdbids.anatomy.images.volume import Grid, Volume, sample
-from fdbids.anatomy.warp import alignment, counting_grid
+from fdbids.anatomy.warp import alignment
 from fdbids.bids.writing import write_tsv
 from fdbids.workflow.step import Step, existing, given, inputs, outputs
 
@@ -46,19 +47,24 @@ class FindCortex(Step):
     """Find the cortex of a registered brain. No atlas enters, so every atlas can share it."""
 
     input_spec = inputs(
-        **_INPUTS, warp=existing("its warp"), template=given(Template, "where the warp leads")
+        **_INPUTS,
+        warp=existing("its warp"),
+        template=given(Template, "where the warp leads"),
+        aligned=existing("from Align"),
     )
     output_spec = outputs(**_OUTPUTS)
 
     def compute(
-        self, brain: str, view: Grid, source: dict[str, Any], warp: str, template: Template
-    ) -> dict[str, Any]:
+        self, brain: str, view: Grid, source: dict[str, Any], warp: str, template: Template,
+        aligned: str,
+    ) -> dict[str, Any]:  # fmt: skip
         image, forward = Volume.load(brain), Volume.load(warp)
-        grid = counting_grid(image, pose := alignment(forward, image))
         to_colin27 = forward.with_data(in_colin27(forward.data, template))
-        cortex = find_cortex(image, to_colin27, grid, view)
+        cortex = find_cortex(image, to_colin27, Aligned.load(aligned), view)
         ribbon = on_stored_grid(cortex.ribbon, source["affine"])
-        return _saved(cortex, ribbon, np.linalg.inv(pose) @ grid.affine)
+        return _saved(
+            cortex, ribbon, np.linalg.inv(alignment(forward, image)) @ cortex.tissue.affine
+        )
 
 
 class SegmentationCortex(Step):
@@ -71,10 +77,9 @@ class SegmentationCortex(Step):
     input_spec = inputs(
         **_INPUTS,
         atlas=given(Atlas, "the regions"),
-        grid=given(Grid, "the counting grid"),
         label_file=existing("the labels on the scan's grid"),
         aligned_labels=existing("the labels on the counting grid"),
-        aligned_brain=existing("the brain on the counting grid"),
+        aligned_brain=existing("the brain on that grid, in upright coordinates"),
         excluded=traits.Dict(mandatory=True, desc="by index, why a region gets n/a"),
     )
     output_spec = outputs(
@@ -84,21 +89,21 @@ class SegmentationCortex(Step):
     )
 
     def compute(
-        self, brain: str, view: Grid, source: dict[str, Any], atlas: Atlas, grid: Grid,
+        self, brain: str, view: Grid, source: dict[str, Any], atlas: Atlas,
         label_file: str, aligned_labels: str, aligned_brain: str, excluded: dict[int, str],
     ) -> dict[str, Any]:  # fmt: skip
-        labels, extra = Volume.load(aligned_labels), {}
+        labels, on_grid, extra = Volume.load(aligned_labels), Volume.load(aligned_brain), {}
         if freesurfer.is_freesurfer(atlas):
             cortex = freesurfer.freesurfer_cortex(
-                Volume.load(label_file), labels, Volume.load(aligned_brain).data, excluded
+                Volume.load(label_file), labels, on_grid.data, excluded
             )
             ribbon, kinds = cortex.ribbon, freesurfer.freesurfer_kinds(atlas)
         else:
             image = Volume.load(brain)
             warp = register(image, view, COLIN27, seed=0)
             extra["warp"] = warp.save("warp.nii")
-            cortex = find_cortex(image, warp, grid, view)
+            cortex = find_cortex(image, warp, survey(on_grid, warp, view, COLIN27), view)
             ribbon = on_stored_grid(cortex.ribbon, source["affine"])
-            indices, points = labelled_points(Volume(labels.data, grid.affine))
+            indices, points = labelled_points(on_grid.with_data(labels.data))
             kinds = kinds_by_position(indices, sample(warp, points))
         return {**_saved(cortex, ribbon, labels.affine), "kinds": kinds | dict(atlas.kinds)} | extra

@@ -1,4 +1,4 @@
-"""Interfaces that write what users and the reports need besides the measures."""
+"""The interface that writes a warp for users and for the pages."""
 
 from pathlib import Path
 from typing import Any
@@ -7,19 +7,9 @@ import numpy as np
 from nipype.interfaces.base import traits
 
 from fdbids.anatomy.atlases.reference import Template
-from fdbids.anatomy.export import in_eight_bits, warped_template, write_transforms
+from fdbids.anatomy.export import warped_template, write_transforms
 from fdbids.anatomy.images.volume import Volume
 from fdbids.workflow.step import Step, existing, given, inputs, outputs
-
-
-class Preview(Step):
-    """Store the aligned brain for display."""
-
-    input_spec = inputs(aligned_brain=existing("the brain on the counting grid"))
-    output_spec = outputs(preview=existing("the same in eight bits"))
-
-    def compute(self, aligned_brain: str) -> dict[str, Any]:
-        return {"preview": in_eight_bits(Volume.load(aligned_brain)).save("brain.nii.gz")}
 
 
 class ExportWarp(Step):

@@ -19,7 +19,7 @@ class Judge(Step):
         brain=existing("its brain"),
         atlas=given(Atlas, "the regions"),
         stripped=traits.Bool(mandatory=True, desc="from Conform"),
-        metrics=traits.Dict(mandatory=True, desc="from Place"),
+        metrics=traits.Dict(mandatory=True, desc="from placing the labels"),
         template=traits.Instance(Template, desc="where the brain was registered"),
         warp=existing("its warp", mandatory=False),
     )

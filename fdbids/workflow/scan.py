@@ -9,9 +9,9 @@ from fdbids.anatomy.atlases.reference import AAL, Atlas, Template
 from fdbids.workflow.cortex import FindCortex, SegmentationCortex
 from fdbids.workflow.engines import ENGINES, GREEDY
 from fdbids.workflow.engines.boundary import INPUTS
-from fdbids.workflow.exporting import ExportWarp, Preview
+from fdbids.workflow.exporting import ExportWarp
 from fdbids.workflow.measuring import MeasureRegions
-from fdbids.workflow.placing import Place
+from fdbids.workflow.placing import Align, PlaceAtlas, PlaceSegmentation
 from fdbids.workflow.preparing import Conform
 from fdbids.workflow.quality import Judge
 from fdbids.workflow.step import link
@@ -58,15 +58,20 @@ def init_fd_wf(
     )
     conform = Node(Conform(skull_strip=skull_strip), "conform")
     brain = ENGINES[engine].builder(template=template, atlas=atlas, seed=seed)
-    place = Node(Place(atlas=atlas), "place")
+    place = Node((PlaceAtlas if has_warp else PlaceSegmentation)(atlas=atlas), "place")
     measure = Node(MeasureRegions(atlas=atlas), "measure")
     judge = Node(Judge(atlas=atlas), "judge")
-    preview = Node(Preview(), "preview")
 
     if has_warp:
         export = Node(ExportWarp(template=template), "export_warp")
         cortex = Node(FindCortex(template=template), "cortex")
-        place.inputs.template = measure.inputs.template = judge.inputs.template = template
+        align = Node(Align(template=template), "align")
+        measure.inputs.template = judge.inputs.template = template
+        link(workflow, conform, align, "view")
+        link(workflow, brain, align, "brain", "warp")
+        link(workflow, align, cortex, "aligned")
+        link(workflow, align, place, "aligned")
+        link(workflow, align, outputnode, "preview")
         link(workflow, brain, cortex, "warp")
         link(workflow, brain, place, "labels", "warp")
         link(workflow, brain, judge, "warp")
@@ -76,8 +81,8 @@ def init_fd_wf(
     else:
         cortex = Node(SegmentationCortex(atlas=atlas), "cortex")
         link(workflow, inputnode, place, "segmentation")
-        link(workflow, place, cortex, "grid", "label_file", "aligned_labels", "aligned_brain")
-        link(workflow, place, cortex, "excluded")
+        link(workflow, place, cortex, "label_file", "aligned_labels", "aligned_brain", "excluded")
+        link(workflow, place, outputnode, "preview")
         link(workflow, cortex, measure, "kinds")
         link(workflow, cortex, judge, "warp")
 
@@ -89,7 +94,6 @@ def init_fd_wf(
     link(workflow, brain, cortex, "brain")
     link(workflow, cortex, measure, "tissue")
     link(workflow, place, measure, "label_file", "aligned_labels", "excluded")
-    link(workflow, place, preview, "aligned_brain")
     link(workflow, conform, judge, "view", "stripped")
     link(workflow, brain, judge, "brain")
     link(workflow, place, judge, "metrics")
@@ -98,5 +102,4 @@ def init_fd_wf(
     link(workflow, cortex, outputnode, *_CORTEX)
     link(workflow, measure, outputnode, "out_file", "box_counts")
     link(workflow, judge, outputnode, "qc", "may_show_face")
-    link(workflow, preview, outputnode, "preview")
     return workflow

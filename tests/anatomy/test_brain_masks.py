@@ -9,12 +9,14 @@ from scipy import ndimage
 from benchmarks.spoil import regrown
 from benchmarks.truth import output, voxels
 from fdbids.anatomy import masking, threads
-from fdbids.anatomy.brain import corrected_brain, extract_brain, foreground, solid
+from fdbids.anatomy.brain import corrected_brain, extract_brain, foreground
 from fdbids.anatomy.images.conform import conform
+from fdbids.anatomy.images.masks import solid
 from fdbids.anatomy.images.reading import read_image
 from fdbids.anatomy.images.volume import Volume
 from fdbids.anatomy.qc.assessment import assess_segmentation
 from fdbids.anatomy.qc.checks import CHECKS, grade, judge
+from fdbids.errors import BadData
 
 
 def conformed(real_data, src):
@@ -46,6 +48,25 @@ def masks(head):
 def test_the_mask_does_not_depend_on_the_number_of_threads(head, masks, monkeypatch):
     monkeypatch.setattr(threads, "count", lambda: 3)
     assert np.array_equal(extract_brain(head).data, masks["good"])
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+@pytest.mark.parametrize("has_onednn", [True, False])
+def test_the_networks_find_the_voxels_that_deepbet_itself_finds(head, has_onednn, monkeypatch):
+    from deepbet.bet import BrainExtraction
+
+    from fdbids.anatomy.extraction.two_stages import find_brain
+
+    theirs = BrainExtraction(no_gpu=True).run_model(head.data.copy()) > 0.5
+    if not has_onednn:
+        monkeypatch.setattr("torch.backends.mkldnn.is_available", lambda: False)
+    assert theirs.sum() > 100_000
+    assert np.count_nonzero(find_brain(head.data) != theirs) <= 3
+
+
+def test_a_blank_cube_has_no_brain():
+    with pytest.raises(BadData, match="No brain was found"):
+        extract_brain(Volume(np.ones((60, 60, 60), np.float32), np.eye(4)))
 
 
 def assessed(head, mask):

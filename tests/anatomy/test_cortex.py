@@ -6,6 +6,7 @@ from scipy import ndimage
 
 from benchmarks.truth import dice
 from fdbids import fractal_dimension
+from fdbids.anatomy.aligned import survey
 from fdbids.anatomy.atlases.reference import AAL, COLIN27, atlas_labels, template_brain
 from fdbids.anatomy.cortex import filters, surfaces
 from fdbids.anatomy.cortex.freesurfer import freesurfer_cortex
@@ -121,7 +122,7 @@ def cortex_of_template(top=None, change=lambda data: data):
     brain = whole.part((slice(0, 999), slice(0, 999), slice(0, top))) if top else whole
     around = Grid.around(whole.grid.corners, np.eye(4), 2, 4)
     warp = Volume(around.points().astype("f4"), around.affine)
-    return find_cortex(brain, warp, brain.grid, brain.grid)
+    return find_cortex(brain, warp, survey(brain, warp, brain.grid, COLIN27), brain.grid)
 
 
 def test_the_templates_cortex_holds_no_cerebellum_or_nucleus_and_left_is_left():

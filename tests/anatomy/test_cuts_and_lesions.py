@@ -7,13 +7,14 @@ from scanfiles import place, sidecar
 from scipy import ndimage
 
 from benchmarks.truth import output
+from fdbids.anatomy.aligned import survey
 from fdbids.anatomy.atlases.reference import AAL, COLIN27, atlas_labels, template_brain
 from fdbids.anatomy.images.volume import Grid, Volume, resample_labels, resample_mask
 from fdbids.anatomy.placement import CUT_OFF, LESION, place_atlas, place_segmentation
 from fdbids.anatomy.qc.assessment import assess_segmentation
 from fdbids.anatomy.qc.checks import judge
 from fdbids.anatomy.tissue import outside_ventricles
-from fdbids.anatomy.truncation import cut_flat
+from fdbids.anatomy.truncation import flat_cuts
 
 NAMES = dict(AAL.regions)
 
@@ -32,7 +33,8 @@ def truth(colin):
 def placed(colin, truth, data):
     grid = Grid.around(colin.grid.corners, np.eye(4), 2, 0)
     brain, warp = colin.with_data(data.astype(np.float32)), Volume(grid.points(), grid.affine)
-    return place_atlas(truth, brain, warp, colin.grid, AAL, COLIN27)
+    aligned = survey(brain, warp, colin.grid, COLIN27)
+    return place_atlas(truth, brain, warp, aligned, colin.grid, AAL)
 
 
 def shares(truth, area):
@@ -78,14 +80,15 @@ def test_the_warp_and_lesions_are_judged_with_supplied_labels_too(colin, shift, 
 def test_the_steps_between_thick_slices_are_no_cuts(colin, truth):
     thick = Volume(colin.data[:, :, ::3], colin.affine @ np.diag([1, 1, 3, 1]))
     brain = colin.with_data(colin.data * resample_mask(thick, colin.grid).data)
-    assert cut_flat(truth, brain, thick.grid) == set()
+    assert not flat_cuts(brain, thick.grid).any()
 
 
 def test_a_segmentation_loses_the_regions_that_padding_cuts(colin, truth, tmp_path):
     kept = colin.grid.points()[..., 2] < 65
     file = truth.with_data(truth.data * kept).save(tmp_path / "labels.nii")
     brain = colin.with_data(colin.data * kept)
-    cut = {NAMES[i] for i in place_segmentation(file, np.eye(4), brain, colin.grid, AAL).excluded}
+    placement, _ = place_segmentation(file, np.eye(4), brain, colin.grid, AAL)
+    cut = {NAMES[i] for i in placement.excluded}
     assert {"Precentral_L", "Paracentral_Lobule_R"} <= cut
     assert not [name for name in cut if name.startswith(("Temporal", "Occipital"))]
 

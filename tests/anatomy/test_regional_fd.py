@@ -9,7 +9,8 @@ from scanfiles import tilt, with_axes
 from scipy import ndimage
 
 from fdbids import fractal_dimension, regional_fd
-from fdbids.anatomy.images.volume import Volume, labels_at
+from fdbids.anatomy.images.interpolation import heaviest_label
+from fdbids.anatomy.images.volume import Volume, sample
 from fdbids.anatomy.regional import ScanTissue, measure_regions
 from fdbids.anatomy.tissue import Tissue, classify, outside_ventricles
 from fdbids.errors import BadData
@@ -128,7 +129,9 @@ def test_label_interpolation_picks_the_largest_trilinear_weight():
         )
         for k in range(4)
     ]
-    assert np.array_equal(labels_at(labels, points), np.argmax(weights, axis=0))
+    assert np.array_equal(
+        sample(Volume(labels, np.eye(4)), points, heaviest_label), np.argmax(weights, axis=0)
+    )
 
 
 def test_the_nipype_interface_writes_the_same_table(tmp_path):

@@ -1,55 +1,25 @@
-"""Filters for whole brains of 1 mm voxels, several times faster than SciPy's general ones.
+"""Filters for whole brains of 1 mm voxels, several times faster than SciPy's general ones."""
 
-Separable filters are products with one small matrix for each axis. Morphology shifts whole arrays.
-"""
-
-from collections.abc import Iterable, Sequence
-from math import prod
+from collections.abc import Sequence
 
 import numpy as np
 from nibabel.affines import from_matvec
-from scipy import ndimage
 
+from fdbids.anatomy.images.interpolation import gaussian_matrix, linear_matrix, separable
 from fdbids.anatomy.images.volume import Volume
 from fdbids.fractal.boxcount import along
 
 _LOBES = 3  # of the Lanczos kernel
 _MARGIN = 2
-_BLOCK = 16
-
-
-def _along_axis(image: np.ndarray, axis: int, matrix: np.ndarray) -> np.ndarray:
-    """The product along one axis. The matrix is a narrow band, so it is applied in blocks."""
-    if matrix.shape[0] == matrix.shape[1] and np.array_equal(matrix, np.eye(len(matrix))):
-        return image
-    shape = (*image.shape[:axis], len(matrix), *image.shape[axis + 1 :])
-    source = image.reshape(prod(shape[:axis]), image.shape[axis], -1)
-    result = np.empty((len(source), len(matrix), source.shape[2]), np.float32)
-    for start in range(0, len(matrix), _BLOCK):
-        rows = slice(start, start + _BLOCK)
-        first, last = np.flatnonzero(matrix[rows].any(axis=0))[[0, -1]]
-        block, read = matrix[rows, first : last + 1], source[:, first : last + 1]
-        if axis == 2:
-            np.matmul(read[..., 0], block.T, out=result[:, rows, 0])
-        else:
-            np.matmul(block, read, out=result[:, rows])
-    return result.reshape(shape)
-
-
-def _separable(image: np.ndarray, matrices: Iterable[np.ndarray]) -> np.ndarray:
-    image = np.ascontiguousarray(image, np.float32)
-    for axis, matrix in reversed(list(enumerate(matrices))):
-        image = _along_axis(image, axis, matrix.astype(np.float32))
-    return image
 
 
 def _gaussian_matrix(side: int, sigma: float) -> np.ndarray:
-    return ndimage.gaussian_filter1d(np.eye(side), sigma, axis=0, mode="nearest")
+    return gaussian_matrix(side, sigma, "nearest", 4)
 
 
 def gaussian(image: np.ndarray, sigma: float) -> np.ndarray:
     """The image smoothed by a Gaussian of ``sigma`` voxels."""
-    return _separable(image, (_gaussian_matrix(side, sigma) for side in image.shape))
+    return separable(image, (_gaussian_matrix(side, sigma) for side in image.shape))
 
 
 def enlarged(
@@ -63,20 +33,19 @@ def enlarged(
     The first new voxel lies at the old index ``start``. Both may differ between the axes.
     """
     axes = zip(shape, coarse.shape, np.full(3, step), np.full(3, start), strict=True)
-    offsets = (
-        np.minimum(first + np.arange(side) / many, known - 1)[:, None] - np.arange(known)
-        for side, known, many, first in axes
+    matrices = (
+        linear_matrix(first + np.arange(side) / many, known) for side, known, many, first in axes
     )
-    return _separable(coarse, (np.maximum(1 - abs(offset), 0) for offset in offsets))
+    return separable(coarse, matrices)
 
 
 def local_mean(image: np.ndarray, weights: np.ndarray, sigma: float, default: float) -> np.ndarray:
     """The weighted mean around each voxel. It tends to ``default`` where there is little weight."""
     step, weights = 4, weights.astype(np.float32)
     matrices = [_gaussian_matrix(side, sigma)[::step] for side in image.shape]
-    total = _separable(weights, matrices)
+    total = separable(weights, matrices)
     least = 0.02 * total.max() + 1e-12
-    mean = (_separable(weights * image, matrices) + least * default) / (total + least)
+    mean = (separable(weights * image, matrices) + least * default) / (total + least)
     return enlarged(mean, step, image.shape)
 
 
@@ -94,7 +63,7 @@ def in_millimetre_voxels(brain: Volume) -> Volume:
     shift = from_matvec(np.eye(3), np.full(3, -_MARGIN))
     padded = Volume(np.pad(brain.data, _MARGIN), brain.affine @ shift)
     spacing = padded.grid.spacing
-    image = _separable(padded.data, map(_lanczos_matrix, padded.data.shape, spacing))
+    image = separable(padded.data, map(_lanczos_matrix, padded.data.shape, spacing))
     inside = enlarged(padded.data > 0, spacing, image.shape) >= 0.5
     return Volume(np.maximum(image, 1e-3) * inside, padded.affine @ np.diag([*1 / spacing, 1]))
 

@@ -3,17 +3,16 @@
 from typing import NamedTuple
 
 import numpy as np
-import SimpleITK as sitk
 
-from fdbids.anatomy.atlases.reference import COLIN27, blurred_template
+from fdbids.anatomy.aligned import Aligned
 from fdbids.anatomy.cortex.filters import in_own_voxels, squared_distance
 from fdbids.anatomy.cortex.surfaces import Surfaces, find_surfaces
 from fdbids.anatomy.cortex.zones import CORTEX, LOBES, zones_at
-from fdbids.anatomy.images.volume import Grid, Volume, resample, resample_mask
-from fdbids.anatomy.lesions import find_lesions
+from fdbids.anatomy.images.interpolation import nearest
+from fdbids.anatomy.images.volume import Grid, Volume, look_up, resample
+from fdbids.anatomy.lesions import Lesions
 from fdbids.anatomy.tissue import Tissue
-from fdbids.anatomy.truncation import cut_flat
-from fdbids.anatomy.warp import WARP_MM
+from fdbids.anatomy.truncation import on_cuts
 
 _NEAR_MM = 6  # the template's tissue is missing where the scan has none this near
 _MOST_MISSING = 0.03
@@ -44,13 +43,12 @@ class Cortex(NamedTuple):
     is_whole: bool
 
 
-def _classes(surfaces: Surfaces, brain: Volume, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
-    """The tissue classes on a grid, and the lobe of each voxel of the ribbon."""
-    inside = resample_mask(brain, grid).data
-    tissue = inside & (resample(surfaces.pial, grid).data > 0)
-    white = tissue & (resample(surfaces.white, grid).data > 0)
-    lobes = resample(surfaces.lobes, grid, sitk.sitkNearestNeighbor).data.astype(np.uint8)
-    lobes *= tissue & ~white
+def _classes(surfaces: Surfaces, mask: Volume) -> tuple[np.ndarray, np.ndarray]:
+    """The tissue classes within a mask, and the lobe of each voxel of the ribbon."""
+    inside, tissue = mask.data, resample(surfaces.pial, mask).data > 0
+    white = resample(surfaces.white, mask.with_data(tissue)).data > 0
+    grey = mask.with_data(tissue & ~white)
+    lobes = look_up(nearest(surfaces.lobes.data), surfaces.lobes.grid, grey).data
     classes = inside * np.uint8(Tissue.CSF)
     for where, kind in ((tissue, Tissue.GREY), (white, Tissue.WHITE), (lobes > 0, Tissue.RIBBON)):
         np.putmask(classes, where, np.uint8(kind))
@@ -81,16 +79,15 @@ def _completeness(tissue: Volume, warp: Volume, view: Grid) -> tuple[set[int], b
     return incomplete, bool(np.count_nonzero(~in_brain) < _MOST_MISSING * len(in_brain))
 
 
-def _lesioned_lobes(brain: Volume, warp: Volume, view: Grid) -> set[int]:
+def _lesioned_lobes(lesions: Lesions, warp: Volume) -> set[int]:
     """A tumour is as grey as cortex, so the ribbon itself does not show the loss."""
-    lesions = find_lesions(brain, view, warp, blurred_template(COLIN27, WARP_MM))
-    zones = zones_at(lesions.places)
+    zones = zones_at(warp.data[lesions.judged])
     lobes = zones.zone * (zones.layer == CORTEX)
     lost, sizes = (np.bincount(lobes, weights, 256) for weights in (lesions.is_lesion, None))
     return {lobe for lobe in LOBES if lost[lobe] > _MOST_LESION * sizes[lobe]}
 
 
-def find_cortex(brain: Volume, warp: Volume, grid: Grid, view: Grid) -> Cortex:
+def find_cortex(brain: Volume, warp: Volume, aligned: Aligned, view: Grid) -> Cortex:
     """Find the cortical ribbon and the tissue classes of a T1w brain.
 
     Parameters
@@ -99,8 +96,8 @@ def find_cortex(brain: Volume, warp: Volume, grid: Grid, view: Grid) -> Cortex:
         As ``corrected_brain`` gives it.
     warp
         Its warp to Colin27.
-    grid
-        The counting grid.
+    aligned
+        The same brain on the counting grid.
     view
         The scan's whole grid.
 
@@ -109,15 +106,14 @@ def find_cortex(brain: Volume, warp: Volume, grid: Grid, view: Grid) -> Cortex:
     Cortex
     """
     surfaces = find_surfaces(brain, warp)
-    classes, lobes = _classes(surfaces, brain, grid)
+    classes, lobes = _classes(surfaces, aligned.mask)
     ribbon = (brain.data > 0) & (in_own_voxels(surfaces.lobes.data > 0, brain) > 0.5)
     ribbon &= in_own_voxels(surfaces.white.data, brain) <= 0
     ribbon &= in_own_voxels(surfaces.pial.data, brain) > 0
-    tissue = Volume(classes, grid.affine)
+    tissue = aligned.mask.with_data(classes)
     stored = brain.with_data(ribbon).padded_to(view)
     missing, is_whole = _completeness(tissue, warp, view)
     # The warp squeezes the template into what padding or defacing has left.
-    aligned = tissue.with_data(resample(brain, grid).data * (classes > 0))
-    cut = cut_flat(tissue.with_data(lobes), aligned, view) & LOBES.keys()
-    incomplete = missing | cut | _lesioned_lobes(aligned, warp, view)
+    cut = on_cuts(lobes, aligned.cuts) & LOBES.keys()
+    incomplete = missing | cut | _lesioned_lobes(aligned.lesions, warp)
     return Cortex(stored, tissue, lobes, incomplete, is_whole and not cut)

@@ -6,7 +6,6 @@ Such images can be interpolated onto any grid, which places the surfaces between
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
 
 from fdbids.anatomy.cortex.filters import (
     gaussian,
@@ -17,6 +16,7 @@ from fdbids.anatomy.cortex.filters import (
 )
 from fdbids.anatomy.cortex.levels import on_tissue_scale
 from fdbids.anatomy.cortex.zones import CORTEX, Zones, carry_zones
+from fdbids.anatomy.images.masks import large_parts
 from fdbids.anatomy.images.volume import Volume
 
 # On the tissue scale: CSF is 1, cortex 2 and white matter 3. These were set against FreeSurfer.
@@ -76,13 +76,6 @@ def _reached_from_outside(dark: np.ndarray, fluid: np.ndarray, zones: Zones) -> 
     return outer
 
 
-def _large_parts(mask: np.ndarray) -> np.ndarray:
-    """A mask without its specks. The hemispheres stay, whether or not they are joined."""
-    parts, _ = ndimage.label(mask)
-    sizes = np.bincount(parts[mask], minlength=1)
-    return (sizes > 0.1 * sizes.max())[parts]
-
-
 def find_surfaces(brain: Volume, warp: Volume) -> Surfaces:
     """Find the inner and outer surface of the cerebral cortex.
 
@@ -104,8 +97,9 @@ def find_surfaces(brain: Volume, warp: Volume) -> Surfaces:
     lobes, dark = zones.lobes, white < 0
     cerebrum = lobes | zones.named("central_white")
     white[dark & cerebrum & ~_reached_from_outside(dark, pial < 0, zones)] = _OVERRULED
-    # Fat and vessels are bright too, but are not joined to the white matter.
-    white_matter = _large_parts((white > 0) & (cerebrum | zones.named("nuclei")))
+    # Fat and vessels are bright too, but are not joined to the white matter. Its two halves
+    # stay, whether or not they are joined.
+    white_matter = large_parts((white > 0) & (cerebrum | zones.named("nuclei")), 0.1)
     # Cortex lies on white matter, with no CSF in between. Dura and sinuses do not.
     tissue = spread(white_matter, lobes & (pial > 0), _STEPS + 1)
     pial[lobes & (pial > 0) & ~tissue] = -_OVERRULED

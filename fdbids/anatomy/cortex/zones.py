@@ -3,6 +3,7 @@
 The map is drawn on Colin27. Any other template is registered to Colin27, once in each process.
 """
 
+from collections.abc import Iterable
 from functools import cache, lru_cache
 from typing import NamedTuple
 
@@ -45,27 +46,33 @@ def _maps() -> Volume:
     return maps.with_data(np.stack([maps.data, Volume.load(data.LAYERS).data]).copy(order="C"))
 
 
-def _look_up(x: np.ndarray, y: np.ndarray, z: np.ndarray) -> Zones:
-    """The zones at world coordinates of Colin27, whose voxels are 1 mm cubes in RAS order."""
-    maps, flat = _maps(), np.zeros(x.shape, np.int32)
-    for values, start, side in zip((x, y, z), maps.affine[:3, 3], maps.data.shape[1:], strict=True):
-        flat *= side
-        flat += (values - np.float32(start - 0.5)).clip(0, side - 1).astype(np.int32)
-    return Zones(*(values.take(flat) for values in maps.data))
+def _indices(points: np.ndarray) -> np.ndarray:
+    """For each axis, numbers whose whole part is the voxel of Colin27, a 1 mm cube in RAS order."""
+    maps = _maps()
+    indices = np.moveaxis(points, -1, 0).astype(np.float32, order="C")
+    for values, start, side in zip(indices, maps.affine[:3, 3], maps.data.shape[1:], strict=True):
+        (values - np.float32(start - 0.5)).clip(0.5, side - 0.5, out=values)
+    return indices
+
+
+def _look_up(indices: Iterable[np.ndarray]) -> Zones:
+    maps, (x, y, z) = _maps().data, (values.astype(np.int32) for values in indices)
+    flat = ((x * maps.shape[2] + y) * maps.shape[3] + z).astype(np.intp)
+    return Zones(*(values.take(flat) for values in maps))
 
 
 def zones_at(points: np.ndarray) -> Zones:
     """The zones at world positions in Colin27, on a last axis of 3."""
-    return _look_up(*np.moveaxis(points, -1, 0))
+    return _look_up(_indices(points))
 
 
 def carry_zones(warp: Volume, grid: Grid) -> Zones:
     """The zones on a grid of 1 mm, through a warp that leads to Colin27."""
     shape = tuple(side // _STEP + 1 for side in grid.shape)
     coarse = Grid(shape, grid.affine @ np.diag([_STEP, _STEP, _STEP, 1]))
-    # Beyond the warp, resampling gives 0, which this offset turns into a place beyond the brain.
-    axes = (resample(warp.with_data(warp.data[..., a] + 500), coarse).data - 500 for a in range(3))
-    return _look_up(*(enlarged(values, _STEP, grid.shape) for values in axes))
+    places = resample(warp, coarse).data
+    places[~warp.grid.contains(coarse.points())] = -np.inf  # beyond the brain
+    return _look_up(enlarged(values, _STEP, grid.shape) for values in _indices(places))
 
 
 @lru_cache(maxsize=1)

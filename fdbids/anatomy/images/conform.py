@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fdbids.anatomy.images.reading import reoriented
-from fdbids.anatomy.images.volume import Volume, rigid_part
+from fdbids.anatomy.images.volume import Volume, in_order, rigid_part
 from fdbids.errors import BadData
 
 MIN_SIDE = 8
@@ -45,7 +45,7 @@ def conform(scan: Volume, name: str) -> Conformed:
     if min(scan.data.shape) < MIN_SIDE:
         raise BadData(f"{name} has only {min(scan.data.shape)} slices. Give a whole-brain scan.")
     head, to_scanner = upright(scan)
-    data = np.array(head.data, np.float32, order="C")
+    data = in_order(head.data, "C").astype(np.float32)
     missing = ~np.isfinite(data)
     corners = data[tuple(slice(None, None, side - 1) for side in data.shape)]
     sample = data[::2, ::2, ::2]

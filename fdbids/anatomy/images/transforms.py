@@ -31,6 +31,7 @@ def _add(group: h5py.Group, kind: str, fixed: np.ndarray, parameters: np.ndarray
             chunks=(min(len(parameters), 1 << 18),),
             compression="gzip",
             compression_opts=1,
+            shuffle=True,
         )
 
 

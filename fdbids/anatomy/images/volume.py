@@ -1,25 +1,30 @@
 """Voxels with a place in the world, and resampling between such grids."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import product
 from pathlib import Path
 from typing import Literal
 
 import nibabel as nib
 import numpy as np
-import SimpleITK as sitk
 from nibabel.affines import apply_affine, from_matvec, voxel_sizes
-from scipy import ndimage
 
-from fdbids.anatomy import threads
+from fdbids.anatomy.images.interpolation import (
+    CORNERS,
+    Lookup,
+    gaussian_matrix,
+    heaviest_label,
+    linear_matrix,
+    separable,
+    trilinear,
+)
 from fdbids.fractal.boxcount import bounding_box
 
 LPS = np.array([-1.0, -1.0, 1.0])  # turns RAS coordinates into ITK's, and back
-_CORNERS = np.array(list(product((0, 1), repeat=3)))
-_POINTS_AT_ONCE = 1 << 16
+_POINTS_AT_ONCE = 1 << 14
 
 
-def _in_order(data: np.ndarray, order: Literal["C", "F"]) -> np.ndarray:
+def in_order(data: np.ndarray, order: Literal["C", "F"]) -> np.ndarray:
     """Files have Fortran's order, and ITK and SciPy want C's. By planes, a copy stays in cache."""
     if data.flags[order]:
         return data
@@ -47,10 +52,14 @@ class Grid:
     @property
     def corners(self) -> np.ndarray:
         """The world positions of the eight outer corners."""
-        return apply_affine(self.affine, _CORNERS * self.shape - 0.5)
+        return apply_affine(self.affine, CORNERS * self.shape - 0.5)
 
     def same_as(self, other: "Grid") -> bool:
         return self.shape == other.shape and np.allclose(self.affine, other.affine, atol=1e-3)
+
+    def parallel_to(self, other: "Grid") -> bool:
+        steps = np.linalg.solve(other.affine[:3, :3], self.affine[:3, :3])
+        return np.allclose(steps, np.diag(steps.diagonal()), rtol=0, atol=1e-9)
 
     def moved(self, transform: np.ndarray) -> "Grid":
         return Grid(self.shape, transform @ self.affine)
@@ -70,8 +79,10 @@ class Grid:
         return apply_affine(np.linalg.inv(self.affine), points)
 
     def contains(self, points: np.ndarray) -> np.ndarray:
-        indices = self.indices(points)
-        return ((indices >= -0.5) & (indices <= np.array(self.shape) - 0.5)).all(axis=-1)
+        inside = np.ones(points.shape[:-1], bool)
+        for row, side in zip(np.linalg.inv(self.affine)[:3], self.shape, strict=True):
+            inside &= abs(points @ row[:3] + (row[3] - (side - 1) / 2)) <= side / 2
+        return inside
 
     @classmethod
     def load(cls, path: str | Path) -> "Grid":
@@ -140,14 +151,14 @@ class Volume:
         return image
 
     def save(self, path: str | Path) -> str:
-        self.with_data(_in_order(self.data, "F")).to_image().to_filename(path)
+        self.with_data(in_order(self.data, "F")).to_image().to_filename(path)
         return str(Path(path).absolute())
 
     @classmethod
     def load(cls, path: str | Path) -> "Volume":
         """Read a file that fdbids wrote. Users' files go through ``images.reading``."""
         image = nib.Nifti1Image.from_filename(path, mmap=False)
-        return cls(_in_order(np.asanyarray(image.dataobj), "C"), image.affine)
+        return cls(in_order(np.asanyarray(image.dataobj), "C"), image.affine)
 
 
 def rigid_part(affine: np.ndarray) -> np.ndarray:
@@ -157,9 +168,9 @@ def rigid_part(affine: np.ndarray) -> np.ndarray:
 
 
 def smoothed(volume: Volume, sigma_mm: float | np.ndarray) -> Volume:
-    sigma = sigma_mm / volume.grid.spacing
-    data = volume.data.astype(np.float32, copy=False)
-    return volume.with_data(ndimage.gaussian_filter(data, sigma, mode="constant", truncate=3))
+    axes = zip(volume.grid.shape, sigma_mm / volume.grid.spacing, strict=True)
+    matrices = (gaussian_matrix(side, sigma, "constant", 3) for side, sigma in axes)
+    return volume.with_data(separable(volume.data, matrices))
 
 
 def blurred_to(volume: Volume, spacing: float) -> Volume:
@@ -167,72 +178,60 @@ def blurred_to(volume: Volume, spacing: float) -> Volume:
     return smoothed(volume, 0.45 * np.sqrt(np.maximum(spacing**2 - volume.grid.spacing**2, 0)))
 
 
-def resample(volume: Volume, grid: Grid, interpolator: int = sitk.sitkLinear) -> Volume:
-    """The values on another grid, as floats; zero outside the volume."""
-    # ITK sees bare arrays, whose axes it lists in reverse.
-    matrix = np.linalg.inv(volume.affine) @ grid.affine
-    transform = sitk.AffineTransform(
-        matrix[2::-1, 2::-1].ravel().tolist(), matrix[2::-1, 3].tolist()
-    )
-    source = sitk.GetImageFromArray(np.ascontiguousarray(volume.data, np.float32), isVector=False)
-    target = sitk.Resample(source, grid.shape[::-1], transform, interpolator)
-    return Volume(sitk.GetArrayFromImage(target), grid.affine)
+def look_up(lookup: Lookup, source: Grid, target: Grid | Volume) -> Volume:
+    """What a lookup in ``source`` finds at each voxel of a grid, or of a mask, with 0 elsewhere."""
+    grid = target.grid if isinstance(target, Volume) else target
+    matrix = np.linalg.inv(source.affine) @ grid.affine
+    in_plane = (matrix[:3, 1:3] @ np.indices(grid.shape[1:]).reshape(2, -1)).astype(np.float32)
+    none = lookup(in_plane[:, :0])
+    data = np.zeros((*none.shape[:-1], grid.shape[0], in_plane.shape[1]), none.dtype)
+    for plane in range(grid.shape[0]):
+        start = (plane * matrix[:3, :1] + matrix[:3, 3:]).astype(np.float32)
+        if isinstance(target, Volume):
+            inside = np.flatnonzero(target.data[plane])
+            data[..., plane, inside] = lookup(in_plane.take(inside, 1) + start)
+        else:
+            data[..., plane, :] = lookup(in_plane + start)
+    data = data.reshape(*none.shape[:-1], *grid.shape)
+    return Volume(np.moveaxis(data, 0, -1) if data.ndim == 4 else data, grid.affine)
 
 
-def sample(volume: Volume, points: np.ndarray) -> np.ndarray:
-    """Interpolated values at world points. Outside, an image is 0 and a field keeps its edge."""
-    indices = np.ascontiguousarray(np.moveaxis(volume.grid.indices(points), -1, 0))
-    if volume.data.ndim == 3:
-        return ndimage.map_coordinates(volume.data, indices, order=1)
-    channels = np.moveaxis(volume.data, -1, 0)
-    values = [ndimage.map_coordinates(c, indices, order=1, mode="nearest") for c in channels]
-    return np.stack(values, axis=-1)
+def resample(volume: Volume, target: Grid | Volume) -> Volume:
+    """The values on another grid, or within a mask, as floats. See ``trilinear``."""
+    if isinstance(target, Volume) or volume.data.ndim == 4 or not target.parallel_to(volume.grid):
+        return look_up(trilinear(volume.data), volume.grid, target)
+    matrix, matrices = np.linalg.inv(volume.affine) @ target.affine, []
+    for axis, side in enumerate(volume.data.shape):
+        at = matrix[axis, 3] + matrix[axis, axis] * np.arange(target.shape[axis])
+        matrices.append(linear_matrix(at, side) * ((at >= -0.5) & (at < side - 0.5))[:, None])
+    return Volume(separable(volume.data, matrices), target.affine)
+
+
+def sample(
+    volume: Volume, points: np.ndarray, kind: Callable[[np.ndarray], Lookup] = trilinear
+) -> np.ndarray:
+    """The values at world points, which lie on a last axis of 3."""
+    lookup, rows = kind(volume.data), points.reshape(-1, 3)
+    matrix = np.linalg.inv(volume.affine)[:3]
+    values = [
+        lookup((matrix[:, :3] @ some.T + matrix[:, 3:]).astype(np.float32)).T
+        for some in np.array_split(rows, 1 + len(rows) // _POINTS_AT_ONCE)
+    ]
+    return np.concatenate(values).reshape(points.shape[:-1] + volume.data.shape[3:])
 
 
 def resample_mask(mask: Volume, grid: Grid) -> Volume:
+    """Where at least half of the trilinear weight lies inside a mask."""
+    inside = mask.data != 0
     if mask.grid.same_as(grid):
-        return Volume(mask.data != 0, grid.affine)
-    return Volume(resample(mask.with_data(mask.data != 0), grid).data >= 0.5, grid.affine)
-
-
-def labels_at(labels: np.ndarray, indices: np.ndarray) -> np.ndarray:
-    """The label at each row of fractional indices: the one with the largest trilinear weight.
-
-    Nearest neighbour would leave staircases, which box counting takes for structure. SimpleITK's
-    ``sitkLabelLinear`` gives the same labels, but takes 25 times as long (4 s for a 1 mm brain).
-    """
-    padded = np.ascontiguousarray(np.pad(labels, 2))
-    strides = np.array(padded.strides) // padded.itemsize
-    flat, offsets = padded.ravel(), _CORNERS @ strides
-    # Most cells have one label at all eight corners, and need no vote.
-    is_mixed = np.zeros(len(flat), bool)
-    for offset in offsets[1:]:
-        is_mixed[:-offset] |= flat[:-offset] != flat[offset:]
-
-    def some(start: int) -> np.ndarray:
-        position = (indices[start : start + _POINTS_AT_ONCE] + 2).T.astype(float, order="C")
-        np.clip(position, 0, np.array(padded.shape)[:, None] - 2, out=position)
-        base = position.astype(np.intp)
-        cells = base[0] * strides[0] + base[1] * strides[1] + base[2]
-        found, mixed = flat[cells], np.flatnonzero(is_mixed[cells])
-        corners = flat[offsets[:, None] + cells[mixed]]
-        fractions = (position.take(mixed, 1) - base.take(mixed, 1)).astype(np.float32)
-        x, y, z = (np.stack([1 - f, f]) for f in fractions)
-        weights = (x[:, None, None] * y[None, :, None] * z[None, None, :]).reshape(8, -1)
-        votes = np.stack([((corners == corner) * weights).sum(axis=0) for corner in corners])
-        found[mixed] = corners[votes.argmax(axis=0), np.arange(len(mixed))]
-        return found
-
-    return np.concatenate(threads.map(some, range(0, len(indices) or 1, _POINTS_AT_ONCE)))
+        return Volume(inside, grid.affine)
+    if grid.parallel_to(mask.grid):
+        return Volume(resample(mask.with_data(inside), grid).data >= 0.5, grid.affine)
+    return look_up(heaviest_label(inside), mask.grid, grid)
 
 
 def resample_labels(labels: Volume, within: Volume) -> Volume:
     """The labels on the grid of a mask, and inside it."""
     if labels.grid.same_as(within.grid):
         return within.with_data(labels.data * (within.data != 0))
-    matrix = (np.linalg.inv(labels.affine) @ within.affine).astype(np.float32)
-    inside = np.nonzero(within.data)
-    data = np.zeros(within.data.shape, labels.data.dtype)
-    indices = matrix[:3, :3] @ np.array(inside, np.float32) + matrix[:3, 3:]
-    data[inside] = labels_at(labels.data, indices.T)
-    return within.with_data(data)
+    return look_up(heaviest_label(labels.data), labels.grid, within)

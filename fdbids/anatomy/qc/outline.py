@@ -7,8 +7,10 @@ import numpy as np
 from nibabel.affines import apply_affine
 from scipy import ndimage, spatial
 
+from fdbids.anatomy.cortex.filters import spread
+from fdbids.anatomy.images.masks import large_parts
 from fdbids.anatomy.images.volume import Grid, Volume, resample
-from fdbids.fractal.boxcount import boundary
+from fdbids.fractal.boxcount import boundary, interior
 
 COARSE_MM = 2.0
 _TISSUE = (0.4, 1.25)  # bone and CSF are darker, and fat is brighter
@@ -31,9 +33,7 @@ def coarsened(brain: Volume) -> Volume:
 def _brain_tissue(coarse: Volume) -> np.ndarray:
     """The large bodies of tissue, without what hangs on them by bridges thinner than 10 mm."""
     tissue = (coarse.data > _TISSUE[0]) & (coarse.data < _TISSUE[1])
-    parts, _ = ndimage.label(ndimage.binary_erosion(tissue, iterations=2))
-    sizes = np.bincount(parts[parts > 0], minlength=1)
-    return ndimage.binary_dilation((sizes > 0.2 * sizes.max())[parts], iterations=4, mask=tissue)
+    return spread(large_parts(interior(interior(tissue)), 0.2), tissue, 4)
 
 
 def non_brain_metrics(coarse: Volume) -> dict[str, float]:

@@ -54,7 +54,8 @@ def brain_pictures(result: Result, table: pd.DataFrame) -> dict[str, str]:
         pictures |= _cortex_pictures(brain.data, ribbon, labels.data, table)
     pictures["thumbnail"] = slices.thumbnail(brain.data, ribbon)
     if ENGINES[result.sidecar["Method"]["Engine"]].has_warp:
-        template = resample(_load(result, "warped_template"), brain.grid).data
+        shown = brain.with_data(slices.in_mosaic(brain.data.shape))
+        template = resample(_load(result, "warped_template"), shown).data
         pictures["template"] = slices.mosaic(brain.data, template, slices.with_template_edges, True)
     return pictures
 

@@ -25,7 +25,7 @@ Paint = Callable[..., np.ndarray]
 
 
 def _grey(image: np.ndarray) -> np.ndarray:
-    return np.repeat((image / _BRIGHTEST).clip(0, 1)[..., None], 3, axis=-1)
+    return np.dstack([(image / _BRIGHTEST).clip(0, 1)] * 3)
 
 
 def _edges(labels: np.ndarray) -> np.ndarray:
@@ -98,8 +98,16 @@ def _row(
 
 def _as_picture(rows: list[np.ndarray]) -> str:
     content = io.BytesIO()
-    Image.fromarray(np.vstack(rows)).save(content, "WEBP", quality=78, method=1)
+    Image.fromarray(np.vstack(rows)).save(content, "WEBP", quality=78, method=0)
     return data_uri(content.getvalue(), "image/webp")
+
+
+def in_mosaic(shape: tuple[int, ...]) -> np.ndarray:
+    """The voxels that a mosaic may show."""
+    shown = np.zeros(shape, bool)
+    for axis, side in enumerate(shape):
+        np.moveaxis(shown, axis, 0)[[int(fraction * side) for fraction in _FRACTIONS]] = True
+    return shown
 
 
 def mosaic(

@@ -1,0 +1,1 @@
+"""Brain extraction with the networks of deepbet. Importing these modules loads PyTorch."""
