@@ -3,9 +3,9 @@
 import os
 
 import numpy as np
-import SimpleITK as sitk
 from scipy import ndimage
 
+from fdbids.anatomy.bias import log_bias
 from fdbids.anatomy.images.masks import solid
 from fdbids.anatomy.images.volume import Grid, Volume, resample, resample_mask
 from fdbids.errors import BadData
@@ -19,7 +19,6 @@ _SKULL_SHARE = 0.27  # of a shell that is dark: up to 0.2 in brains, over 0.3 in
 _BRIGHT_SHARE = 0.35  # of the rim: near 0 in T1w brains, near 0.5 where CSF and bone are bright
 _BRIGHTEST = 1.3  # against white matter; fat and enhancing vessels would outweigh the tissue
 _BIAS_GRID_MM = 6
-_BIAS_ITERATIONS = 25
 
 
 def millilitres(mask: Volume) -> float:
@@ -71,15 +70,7 @@ def _inverse_bias(brain: Volume) -> Volume:
     grid = Grid.around(brain.grid.corners, np.eye(4), _BIAS_GRID_MM, 0)
     coarse = resample(brain, grid).data
     tissue = coarse > 0.4 * np.median(coarse[coarse > 0])
-    n4 = sitk.N4BiasFieldCorrectionImageFilter()
-    # One level with a finer mesh and bolder steps does as well as N4's usual three, in a tenth.
-    n4.SetNumberOfControlPoints([6] * 3)
-    n4.SetBiasFieldFullWidthAtHalfMaximum(0.3)
-    n4.SetMaximumNumberOfIterations([_BIAS_ITERATIONS])
-    n4.SetConvergenceThreshold(0)
-    image = sitk.GetImageFromArray(coarse)
-    n4.Execute(image, sitk.GetImageFromArray(tissue.view(np.uint8)))
-    return Volume(np.exp(-sitk.GetArrayFromImage(n4.GetLogBiasFieldAsImage(image))), grid.affine)
+    return Volume(np.exp(-log_bias(coarse, tissue)), grid.affine)
 
 
 def normalised(brain: Volume) -> Volume:

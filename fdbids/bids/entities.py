@@ -20,6 +20,7 @@ ENTITY_KEYS = {
     "chunk": "chunk",
 }
 ANY = "*"
+_PATTERN = "(?:^|_){}-([^_]+)"
 _INDICES = ("run", "echo", "chunk")
 
 
@@ -33,7 +34,13 @@ def _entities() -> dict[str, Any]:
 
     known = Config.load("bids").entities | Config.load("derivatives").entities
     keys = (key for entity in known.values() for key in re.findall(r"(\w+)-\(", entity.pattern))
-    return {key: Entity(f"{key}-", rf"(?:^|_){key}-([^_]+)") for key in keys}
+    return {key: Entity(f"{key}-", _PATTERN.format(key)) for key in keys}
+
+
+def label_of(name: str, key: str) -> str | None:
+    """One entity of a file name. Workers need no more, and so never load pybids."""
+    found = re.search(_PATTERN.format(key), name)
+    return found[1] if found else None
 
 
 def comparable(key: str, label: str) -> str:

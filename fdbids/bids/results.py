@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from fdbids.bids.entities import entities_of
+from fdbids.bids.entities import entities_of, label_of
 from fdbids.bids.scans import Scan
 from fdbids.bids.selection import Selection
 from fdbids.bids.writing import private_path, write_json
@@ -61,11 +61,11 @@ class Result:
 
     @property
     def participant_id(self) -> str:
-        return f"sub-{self.entities['sub']}"
+        return f"sub-{label_of(self.src, 'sub')}"
 
     @property
     def folder(self) -> Path:
-        session = [f"ses-{self.entities['ses']}"] if "ses" in self.entities else []
+        session = [f"ses-{label}"] if (label := label_of(self.src, "ses")) else []
         return self.out_dir.joinpath(self.participant_id, *session, "anat")
 
     def file(self, ending: str) -> Path:
@@ -132,7 +132,7 @@ class Result:
 def find_results(out_dir: Path, selection: Selection) -> list[Result]:
     """Every finished result that the selection matches, for all atlases, sorted by name."""
     results = {
-        Result(out_dir, src, entities_of(path.name[len(src) :])["atlas"])
+        Result(out_dir, src, label_of(path.name[len(src) :], "atlas") or "")
         for src, path in selection.find(out_dir, "atlas-*_desc-fd_morph", [".json"])
     }
     return sorted(results, key=lambda result: (result.src, result.atlas))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from fdbids.bids.entities import ANY, ENTITY_KEYS, entities_of, query
+from fdbids.bids.entities import ANY, ENTITY_KEYS, label_of, query
 from fdbids.errors import MissingInput, UsageError
 
 _ALWAYS_TRUE = {"suffix": "T1w", "datatype": "anat"}
@@ -104,7 +104,7 @@ class Selection:
             for path in root.glob(f"sub-{label}/{anat}/sub-{label}_*{ending}.*")
             if path.name.endswith(extensions) and after_src in path.name
         ]
-        chosen = {src for src, _ in found if entities_of(src).get("part", "mag") == "mag"}
+        chosen = {src for src, _ in found if label_of(src, "part") in (None, "mag")}
         # A query takes 50 ms, and choosing participants by name needs none.
         if chosen and self.allowed.keys() - ({"sub"} if self.labels("sub") else set()):
             chosen = query(chosen, self.allowed)

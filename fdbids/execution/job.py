@@ -18,7 +18,7 @@ from fdbids.workflow.engines import ENGINES
 
 # Raise this with every change to the outputs or to a QC status, so that stored results are made
 # again. Whether results can be pooled is decided by each measure's own version.
-METHOD_VERSION = 2
+METHOD_VERSION = 3
 _CHOICES = {
     ("Method", "Engine"): "engine",
     ("Method", "Template"): "template",

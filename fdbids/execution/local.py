@@ -17,10 +17,10 @@ from fdbids.reports.participant.page import write_participant_page
 logger = logging.getLogger(__name__)
 
 FinishedJob = tuple[Job, FdbidsError | None]  # with its error, if it failed
-# Arrays of up to 32 MB come from the heap, and up to 256 MB of it stay once they are freed.
+# All arrays come from the heap, which grows by 64 MB at a time and keeps what is freed.
 _MALLOC = ":".join(
     f"glibc.malloc.{setting}"
-    for setting in ("hugetlb=1", f"mmap_threshold={2**25}", f"trim_threshold={2**28}")
+    for setting in ("hugetlb=1", "mmap_max=0", f"top_pad={2**26}", f"trim_threshold={2**31 - 1}")
 )
 GB_PER_SCAN = 2.0  # a 0.5 mm head peaks below this
 

@@ -38,6 +38,11 @@ def _environment() -> jinja2.Environment:
     return environment
 
 
+def render(template: str, **content: Any) -> str:
+    """A template's text, with all of the content escaped."""
+    return _environment().get_template(template).render(version=__version__, **content)
+
+
 def write_page(path: Path, template: str, **content: Any) -> None:
     """Render a template that extends base.html, which needs ``title``."""
-    write_text(path, _environment().get_template(template).render(version=__version__, **content))
+    write_text(path, render(template, **content))

@@ -1,11 +1,7 @@
 """The pictures of one result. They come from stored images that hold the brain alone."""
 
-import io
-
 import numpy as np
 import pandas as pd
-from matplotlib.collections import LineCollection
-from matplotlib.figure import Figure
 
 from fdbids.anatomy.cortex.parcels import ribbon_labels
 from fdbids.anatomy.images.volume import Volume, resample
@@ -13,12 +9,14 @@ from fdbids.anatomy.tissue import Tissue
 from fdbids.bids.publishing import stored
 from fdbids.bids.results import Result
 from fdbids.fractal.boxcount import BOX_SIZES, fit_dimension
-from fdbids.reports.page import BLUE, VERMILION, data_uri
+from fdbids.reports.names import region_title
+from fdbids.reports.page import BLUE, VERMILION, data_uri, render
 from fdbids.reports.participant import slices
 from fdbids.workflow.engines import ENGINES
 
 # The same on every page, so that participants can be compared.
 _FD_RANGE = (2.3, 2.7)
+_FRAME = {"left": 100, "right": 470, "top": 12, "bottom": 320}  # of the box counts, in pixels
 
 
 def _load(result: Result, role: str) -> Volume:
@@ -61,22 +59,30 @@ def brain_pictures(result: Result, table: pd.DataFrame) -> dict[str, str]:
 
 
 def box_count_plot(counts: dict[str, list[float]]) -> str:
-    """Every region's counts on log-log axes, with the lowest and highest FD picked out."""
-    figure = Figure((7.5, 3.4), dpi=110)
-    axes = figure.add_axes((0.09, 0.14, 0.5, 0.82))
-    lines = [np.column_stack([np.log2(BOX_SIZES), np.log10(row)]) for row in counts.values()]
-    axes.add_collection(LineCollection(lines, colors="0.75", linewidths=0.5))
+    """Every region's counts on log-log axes, with the lowest and highest FD picked out.
+
+    It is drawn from a template, since loading Matplotlib's figures costs each worker half a second.
+    """
+    logarithms = np.log10(list(counts.values()))
+    decades = range(int(np.floor(logarithms.min())), int(logarithms.max()) + 2)
+    ends = (decades[0], decades[-1]), (_FRAME["bottom"], _FRAME["top"])
+    xs = np.linspace(_FRAME["left"] + 20, _FRAME["right"] - 20, len(BOX_SIZES))
+    lines = {
+        name: " ".join(f"{x:.0f},{y:.1f}" for x, y in zip(xs, row, strict=True))
+        for name, row in zip(counts, np.interp(logarithms, *ends), strict=True)
+    }
     slopes = {name: fit_dimension(BOX_SIZES, row).dimension for name, row in counts.items()}
-    for pick, colour, marker in ((max, BLUE, "o"), (min, VERMILION, "s")):
-        name = pick(slopes, key=slopes.__getitem__)
-        label = f"{'Highest' if pick is max else 'Lowest'} fd, {slopes[name]:.3f}:\n{name[:36]}"
-        axes.plot(
-            np.log2(BOX_SIZES), np.log10(counts[name]), color=colour, marker=marker, label=label
-        )
-    axes.set_xticks(np.log2(BOX_SIZES), map(str, BOX_SIZES))
-    axes.set(xlabel="Box side (mm, log scale)", ylabel="log10 of the mean box count")
-    for text in axes.legend(loc="upper left", bbox_to_anchor=(1.02, 1), frameon=False).get_texts():
-        text.set_parse_math(False)
-    content = io.BytesIO()
-    figure.savefig(content, format="png", metadata={"Software": None})
-    return data_uri(content.getvalue())
+    picked = [
+        (lines[name], style, f"{word} FD, {slopes[name]:.3f}", region_title(name)[:50])
+        for word, pick, style in (("Highest", max, (BLUE, 0)), ("Lowest", min, (VERMILION, 6)))
+        for name in [pick(slopes, key=slopes.__getitem__)]
+    ]
+    drawing = render(
+        "box_counts.svg",
+        sizes=zip(xs, BOX_SIZES, strict=True),
+        counts=[(np.interp(decade, *ends), f"{10**decade:,}") for decade in decades],
+        lines=lines.values(),
+        picked=picked,
+        **_FRAME,
+    )
+    return data_uri(drawing.encode(), "image/svg+xml")

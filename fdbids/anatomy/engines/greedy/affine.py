@@ -10,7 +10,7 @@ from fdbids.anatomy.engines.greedy import calls as greedy
 from fdbids.anatomy.images.volume import Grid, Volume, resample, sample, smoothed
 
 _PITCHES, _TURNS = range(-45, 46, 15), (-25, 0, 25)
-_GREEDY_OPTIONS = "-m NCC 2x2x2 -n 40x10"
+_GREEDY_OPTIONS = "-m NCC 2x2x2 -n 40x0"  # at 8 mm; the later steps need no closer start
 _SETTLED_MM = 0.01
 _MOST_STEPS = 60
 _PLAUSIBLE_SCALES = (0.25, 2.0)

@@ -12,9 +12,9 @@ from fdbids.anatomy.images.volume import Grid, Volume, blurred_to, resample, sam
 from fdbids.anatomy.warp import WARP_MM, rigid_pose
 
 # Short steps and a smooth field: bolder ones fit single folds, and other ones on a rescan.
-_WHOLE_BRAIN = "-m NCC 1x1x1 -n 60x40x8 -e 0.5x0.4x0.3 -s 2.5vox 1vox"
+_WHOLE_BRAIN = "-m NCC 1x1x1 -n 60x40x4 -e 0.5x0.4x0.5 -s 2.5vox 1vox"
 # The deep nuclei are small and faint, so they get a second, finer pass.
-_DEEP = "-m NCC 1x1x1 -n 12 -e 0.5 -s 4vox 0.5vox"
+_DEEP = "-m NCC 1x1x1 -n 8 -e 0.7 -s 4vox 0vox"
 _DEEP_MM = 1.3
 # Corners of their box, from the centre of the template's brain.
 _DEEP_BOX = np.array([[-46.0, -27, -44], [46, 53, 22]])
