@@ -9,6 +9,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from fdbids.messages import capitalised
+
 if TYPE_CHECKING:
     from fdbids.anatomy.regional import Region
 
@@ -62,7 +64,7 @@ class Measure:
     @property
     def column_description(self) -> dict[str, str]:
         """The column's entry in a BIDS sidecar."""
-        description = {"Description": f"{self.definition[0].upper()}{self.definition[1:]}."}
+        description = {"Description": f"{capitalised(self.definition)}."}
         return description | ({"Units": self.units} if self.units else {})
 
 

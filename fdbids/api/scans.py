@@ -17,6 +17,7 @@ from fdbids.bids.publishing import stored
 from fdbids.bids.results import find_results
 from fdbids.bids.selection import Selection
 from fdbids.execution.scratch import scratch_folder
+from fdbids.tables.own import read_tsv
 
 _ERRORS = {kind.exit_code: kind for kind in errors.FdbidsError.__subclasses__()}
 
@@ -35,10 +36,6 @@ def _place(scan: str | Path | SpatialImage, anat: Path) -> Path:
         file := anat / "sub-scan_T1w.nii"
     )
     return file
-
-
-def _read(path: Path) -> pd.DataFrame:
-    return pd.read_csv(path, sep="\t", dtype={"name": str}, na_values="n/a", keep_default_na=False)
 
 
 def measure(
@@ -106,12 +103,9 @@ def measure(
                 message.replace(str(placed), name)
             )
         (result,) = find_results(out_dir, Selection())
-        table, sidecar, cortex = (
-            _read(result.table_file),
-            result.sidecar,
-            stored(result, "cortex_table"),
-        )
-        by_part = _read(cortex).set_index("name")["fd"].to_dict() if cortex.exists() else {}
+        table, sidecar = read_tsv(result.table_file), result.sidecar
+        cortex = stored(result, "cortex_table")
+        by_part = read_tsv(cortex).set_index("name")["fd"].to_dict() if cortex.exists() else {}
     qc = sidecar["QC"]
     table.attrs = {"qc": qc, "cortex": by_part, "tissue_volumes": sidecar.get("TissueVolumes", {})}
     if qc["Status"] != "pass":

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from nibabel.affines import voxel_sizes
 from nipype import Merge, Node, Workflow
 
@@ -25,6 +24,7 @@ from fdbids.bids.publishing import publish
 from fdbids.bids.writing import lock, private_path, write_text
 from fdbids.execution.job import Job, Pipeline
 from fdbids.execution.shared_steps import SharingPlugin
+from fdbids.tables.own import read_tsv
 from fdbids.workflow.engines import ENGINES
 from fdbids.workflow.scan import init_fd_wf
 
@@ -131,7 +131,7 @@ def process(job: Job, work_dir: Path, keep_work: bool, verbose: int = 0) -> None
                     "VoxelSize": voxel_sizes(np.array(source["affine"])).round(4).tolist(),
                 },
                 "QC": outputs["qc"],
-                "HasNuclei": "nucleus" in set(pd.read_csv(outputs["out_file"], sep="\t")["kind"]),
+                "HasNuclei": "nucleus" in set(read_tsv(outputs["out_file"])["kind"]),
                 "TissueVolumes": outputs["tissue_volumes"],
                 "BoxCounts": outputs["box_counts"],
             }

@@ -3,6 +3,7 @@
 import json
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -11,20 +12,16 @@ from fdbids.bids.analysis_folder import SUMMARY_FILE
 from fdbids.bids.results import file_hash
 from fdbids.features.long_form import is_long, site_facts
 from fdbids.features.table import ScanFeatures
-from fdbids.tables.sheets import tidy
+from fdbids.tables.own import read_tsv
+
+_read = partial(read_tsv, text=("participant_id", "session", "src", "acquisition", "name"))
 
 
-def _read(path: Path, rows: int | None = None) -> pd.DataFrame:
-    text = dict.fromkeys(("participant_id", "session", "src", "acquisition"), str)
-    table = pd.read_csv(path, sep="\t", dtype=text, converters={"name": tidy}, nrows=rows)
-    return table.rename(columns=tidy)
-
-
-def read_measures(path: Path) -> pd.DataFrame:
+def read_measures(path: Path, columns: list[str] | None = None) -> pd.DataFrame:
     """A table in the form of ``measures.tsv``. Any other file gives an empty one."""
     with suppress(OSError, ValueError):
-        if is_long(header := _read(path, 0)) and "src" in header:
-            return _read(path)
+        if is_long(header := _read(path, nrows=0)) and "src" in header:
+            return _read(path, usecols=columns)
     return pd.DataFrame()
 
 
@@ -46,7 +43,8 @@ def with_known_origin(features: ScanFeatures, table: Path) -> ScanFeatures:
         own = _read(volumes).set_index("participant_id")
         own = own.reindex(index=participants, columns=features.values.columns)
         features = replace(features, volumes=own.set_axis(features.values.index))
-    if len(measures := read_measures(table.with_name("measures.tsv"))):
+    origin = ["participant_id", "acquisition", "method"]
+    if len(measures := read_measures(table.with_name("measures.tsv"), origin)):
         sites = measures.groupby("participant_id")["acquisition"].first(skipna=False)
         scans = [replace(s, facts=site_facts(sites.get(s.participant_id))) for s in features.scans]
         features = replace(features, scans=scans, method=measures["method"].iloc[0])

@@ -39,6 +39,16 @@ def default_column(clinical: ClinicalTable, name: str) -> str | None:
     return next(iter(alike), None)
 
 
+def stand_in_notes(clinical: ClinicalTable, name: str, column: str) -> list[str]:
+    """What the run says where ``default_column`` gave a column of another name."""
+    return [] if clinical.has(name) else [f"The column {column!r} was taken for {name}."]
+
+
+def visits_of(rows: pd.Index) -> list[tuple[str, str | None]]:
+    """Each row's participant and session, as ``ClinicalTable`` takes them."""
+    return [(participant, session or None) for participant, session in rows]
+
+
 def clinical_column(
     clinical: ClinicalTable, name: str, rows: pd.Index, categorical: bool = False
 ) -> pd.Series:
@@ -49,8 +59,7 @@ def clinical_column(
     """
     if "session" not in rows.names:
         return clinical.column(name, categorical=categorical).reindex(rows)
-    visits = [(participant, session or None) for participant, session in rows]
-    column = clinical.column(name, categorical=categorical, visits=visits).set_axis(rows)
+    column = clinical.column(name, categorical=categorical, visits=visits_of(rows)).set_axis(rows)
     by_participant = column.groupby(level=0)
     return (
         column

@@ -10,7 +10,7 @@ from fdbids.errors import BadData, UsageError
 from fdbids.features.reduction import Features
 from fdbids.features.table import EXCLUDED, ScanRecord
 from fdbids.group.checks import check_varies
-from fdbids.group.columns import clinical_column, default_column
+from fdbids.group.columns import clinical_column, default_column, stand_in_notes
 from fdbids.group.options import NONE, GroupOptions
 from fdbids.group.sites import find_site_sources, label_sites
 from fdbids.messages import in_words, list_of
@@ -142,11 +142,9 @@ class Sample:
         found = {name: default_column(self.clinical, name) for name in defaults}
         absent = [name for name, column in found.items() if not column]
         names = [column for column in found.values() if column and column not in analysed]
-        self.notes += [
-            f"The column {column!r} was taken for {name}."
-            for name, column in found.items()
-            if column in names and not self.clinical.has(name)
-        ]
+        for name, column in found.items():
+            if column and column in names:
+                self.notes += stand_in_notes(self.clinical, name, column)
         constant = [name for name in names if self._read(name)[rows].nunique() < 2]
         for unused, why in ((absent, "Not in the tables"), (constant, "Constant or empty")):
             if unused:

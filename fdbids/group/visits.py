@@ -5,38 +5,18 @@ from collections.abc import Iterator
 import pandas as pd
 
 from fdbids.errors import BadData
-from fdbids.group.columns import clinical_column, default_column, words_of
+from fdbids.group.columns import clinical_column, default_column, visits_of, words_of
 from fdbids.group.sample import Sample
 
 YEARS, SESSION = "years", "session"
-_TIME_WORDS = {YEARS, "year", "months", "month", "weeks", "days", "time", "visit", SESSION}
+_TIME_WORDS = {
+    YEARS, SESSION, "year", "months", "month", "weeks", "days", "time", "timepoint", "visit",
+}  # fmt: skip
 _QUALIFIERS = {
-    "since",
-    "from",
-    "after",
-    "post",
-    "of",
-    "in",
-    "baseline",
-    "bl",
-    "first",
-    "scan",
-    "mri",
-    "surgery",
-    "op",
-    "dbs",
-    "follow",
-    "up",
-    "followup",
-    "fu",
-    "elapsed",
-    "point",
-    "timepoint",
-    "id",
-    "no",
-    "number",
-    "study",
-}
+    "since", "from", "after", "post", "of", "in", "baseline", "bl", "first", "scan", "mri",
+    "surgery", "op", "dbs", "follow", "up", "followup", "fu", "elapsed", "point", "id", "no",
+    "number", "study",
+}  # fmt: skip
 _DATES = ("acq_time", "scan_date", "mri_date", "session_date", "visit_date", "date")
 _DAYS_A_YEAR = 365.25
 
@@ -50,9 +30,8 @@ def _since_first(times: pd.Series) -> pd.Series:
 def _years_by_source(sample: Sample) -> Iterator[tuple[str, pd.Series]]:
     """From each column that tells when the visits were. Dates are more exact than ages."""
     rows, clinical = sample.regions.index, sample.clinical
-    visits = [(participant, session or None) for participant, session in rows]
     if name := next(filter(clinical.has, _DATES), None):
-        dates = clinical.dates(name, visits=visits).set_axis(rows)
+        dates = clinical.dates(name, visits=visits_of(rows)).set_axis(rows)
         yield clinical.name_of(name), _since_first((dates - dates.min()).dt.days / _DAYS_A_YEAR)
     if name := default_column(clinical, "age"):
         ages = clinical_column(clinical, name, rows)
@@ -92,7 +71,7 @@ def varying(table: pd.DataFrame) -> list[str]:
 def is_time(name: str) -> bool:
     """Whether a column says when a visit was, as months does and tug_time does not."""
     words = words_of(name)
-    return bool(words & {*_TIME_WORDS, "timepoint"}) and words <= _TIME_WORDS | _QUALIFIERS
+    return bool(words & _TIME_WORDS) and words <= _TIME_WORDS | _QUALIFIERS
 
 
 def age_at_first_scan(ages: pd.Series, years: pd.Series | None) -> pd.Series:

@@ -13,7 +13,7 @@ from fdbids.errors import BadData, MissingInput
 from fdbids.measures import MEASURES
 from fdbids.messages import capitalised
 from fdbids.reports.names import column_name
-from fdbids.tables.sheets import tidy
+from fdbids.tables.own import read_tsv
 
 # A region, a site or a group may well be called 1 or NA.
 _TEXT_COLUMNS = (
@@ -53,14 +53,10 @@ class Outputs:
         path = self.folder / f"{name}.tsv"
         if not path.exists():
             return pd.DataFrame()
-        kinds = str if as_text else dict.fromkeys(_TEXT_COLUMNS, str)
         try:
-            table = pd.read_csv(path, sep="\t", dtype=kinds, na_values="n/a", keep_default_na=False)
+            return read_tsv(path, None if as_text else _TEXT_COLUMNS)
         except ValueError as error:
             raise BadData(f"{path} is damaged ({error}). Run this level again.") from error
-        for column in table.select_dtypes(exclude=["number", "bool"]):
-            table[column] = table[column].map(lambda v: tidy(v) if isinstance(v, str) else v)
-        return table.rename(columns=tidy)
 
     def __getitem__(self, name: str) -> pd.DataFrame:
         if name not in self._tables:

@@ -98,7 +98,7 @@ def job_at_work(scratch):
 
 
 def array_script():
-    return re.search(r"```bash\n(#!.*?)```", (ROOT / "docs/cluster.md").read_text(), re.S)[1]
+    return re.search(r"```bash\n(#!.*?)```", (ROOT / "docs/install.md").read_text(), re.S)[1]
 
 
 def submit_array(bids, run, tasks):

@@ -30,7 +30,7 @@ def in_order(data: np.ndarray, order: Literal["C", "F"]) -> np.ndarray:
         return data
     copy = np.empty(data.shape, data.dtype, order)
     for plane in range(data.shape[1]):
-        copy[:, plane] = data[:, plane]
+        copy[:, plane] = data[:, plane].copy("K")  # rows far apart would evict each other
     return copy
 
 

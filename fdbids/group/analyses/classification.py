@@ -21,7 +21,7 @@ from fdbids.stats.metrics import auc
 from fdbids.stats.model_data import CLINICAL, FD, VOLUME, WITH_FD, ModelData
 from fdbids.stats.results import Tables
 
-MODEL_NAMES = {"hgnn": "the hypergraph network", "logistic": "logistic regression"}
+CLASSIFIERS_IN_WORDS = {"hgnn": "the hypergraph network", "logistic": "logistic regression"}
 
 
 def change(row: pd.Series) -> str:
@@ -84,7 +84,7 @@ class Classification:
     def auc_changes(self, tables: Tables) -> str:
         rows = {
             name: contrast(tables["differences"], self.data.name, model, WITH_FD, CLINICAL)
-            for model, name in MODEL_NAMES.items()
+            for model, name in CLASSIFIERS_IN_WORDS.items()
         }
         return ", and ".join(f"{change(row)} with {name}" for name, row in rows.items())
 

@@ -11,7 +11,11 @@ from fdbids.errors import BadData
 from fdbids.evaluation.steps import evaluate, fitting_steps
 from fdbids.group import checks
 from fdbids.group.analyses.base import Analysis, Findings, Step
-from fdbids.group.analyses.classification import MODEL_NAMES, Classification, classifier_methods
+from fdbids.group.analyses.classification import (
+    CLASSIFIERS_IN_WORDS,
+    Classification,
+    classifier_methods,
+)
 from fdbids.group.analyses.regional import OTHER_COVARIATES, adaptations, headline, regional_methods
 from fdbids.group.classes import as_groups
 from fdbids.group.options import DEFAULT_COVARIATES, GroupOptions
@@ -163,7 +167,7 @@ class Comparison(Analysis):
     def _discrimination(self, classification: Classification, tables: Tables) -> list[str]:
         measure = self.sample.measure
         figures = tables["classification"].set_index(["protocol", "features", "model"])
-        rows = {name: figures.loc["cv", FD, model] for model, name in MODEL_NAMES.items()}
+        rows = {name: figures.loc["cv", FD, model] for model, name in CLASSIFIERS_IN_WORDS.items()}
         aucs = ", and ".join(
             f"{row.auc:.3f} with {name}"
             if pd.isna(row.auc_low)

@@ -15,7 +15,7 @@ from fdbids.group.analyses.base import Analysis, Findings, Step
 from fdbids.group.analyses.formula_wording import Wording
 from fdbids.group.analyses.regional import SIGNS, adaptations, headline, regional_methods
 from fdbids.group.classes import as_groups, as_text
-from fdbids.group.columns import default_column, words_of
+from fdbids.group.columns import default_column, stand_in_notes, words_of
 from fdbids.group.options import GroupOptions
 from fdbids.group.sample import Sample
 from fdbids.group.visits import (
@@ -81,8 +81,7 @@ class FormulaRegression(Analysis):
         if name.casefold() in (YEARS, SESSION) and not clinical.has(name):
             return name.casefold()
         column = default_column(clinical, name.casefold()) or clinical.name_of(name)
-        if not clinical.has(name):
-            self.sample.notes.append(f"The column {column!r} was taken for {name}.")
+        self.sample.notes += stand_in_notes(clinical, name, column)
         return column
 
     def _columns(self, names: Sequence[str]) -> pd.DataFrame:

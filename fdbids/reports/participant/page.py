@@ -16,6 +16,7 @@ from fdbids.reports.names import region_title
 from fdbids.reports.page import write_page
 from fdbids.reports.participant.methods import participant_methods
 from fdbids.reports.participant.overview import OVERVIEW, entries_file, entry
+from fdbids.tables.own import read_tsv
 
 # Pictures of this many scans fit in a page of 2 MB. Further scans get pages of their own.
 _SCANS_A_PAGE = 2
@@ -32,7 +33,7 @@ def page_is_current(result: Result) -> bool:
 
 
 def _read(file: Path) -> pd.DataFrame:
-    table = pd.read_csv(file, sep="\t", dtype={"name": str}, na_values="n/a", keep_default_na=False)
+    table = read_tsv(file)
     table["title"] = table["name"].map(region_title)
     return table.assign(reason=table["reason"].fillna("") if "reason" in table else "")
 
