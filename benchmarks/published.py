@@ -6,6 +6,8 @@ Their code is not public. This counts boxes on the plain atlas, with no particip
 compares that with the cohort's mean in each region.
 """
 
+from functools import partial
+
 import nibabel as nib
 import numpy as np
 import pandas as pd
@@ -15,20 +17,26 @@ from sklearn.mixture import GaussianMixture
 from benchmarks.running import real_data
 from fdbids import data, fractal_dimension
 
-SIZES = np.unique(np.floor(np.logspace(1, 7, 20, base=2)))
 OFFSETS = 10
 
 
-def grid_bound_dimension(voxels: np.ndarray, shape: tuple[int, ...]) -> float:
-    """The lowest count over diagonal offsets of one grid, whose last partial box is dropped."""
-    counts = []
-    for size in SIZES:
-        whole_boxes = np.ceil(np.array(shape) / size) - 1
+def grid_bound_dimension(mask: np.ndarray, smallest: int = 2, slips: bool = True) -> float:
+    """The lowest count over diagonal offsets of one grid, whose last partial box is dropped.
+
+    A region in that last box has no count at the largest sizes. A widely copied Python function
+    then drops the count and keeps its size, so that each count slips to the next larger size.
+    """
+    voxels, counts = np.argwhere(mask), []
+    sizes = np.unique(np.floor(np.logspace(np.log2(smallest), 7, 20, base=2)))
+    for size in sizes:
+        whole_boxes = np.ceil(np.array(mask.shape) / size) - 1
         shifted = ((voxels - offset) // size for offset in np.linspace(0, size, OFFSETS))
         inside = (boxes[(boxes < whole_boxes).all(axis=1)] for boxes in shifted)
         counts.append(min(len(np.unique(boxes @ [1, 1e3, 1e6])) for boxes in inside))
     counts, first = np.unique(counts, return_index=True)  # a repeated count is used once
-    return np.polyfit(-np.log(SIZES[first][counts > 0]), np.log(counts[counts > 0]), 1)[0]
+    if not counts[0]:
+        counts, first = counts[1:], first[:-1] if slips else first[1:]
+    return np.polyfit(-np.log(sizes[first]), np.log(counts), 1)[0]
 
 
 def is_bimodal(values: pd.Series) -> bool:
@@ -53,10 +61,10 @@ def main() -> None:
     grid = nib.load(real_data() / "mni152/MNI152_T1_1mm_brain.nii.gz")
     labels = np.asarray(resample_from_to(nib.load(data.ATLAS), grid, order=0).dataobj)
     counts = {
-        "FSL's 1 mm grid": lambda mask: grid_bound_dimension(np.argwhere(mask), mask.shape),
-        "that grid, mirrored": lambda mask: grid_bound_dimension(
-            np.argwhere(mask[::-1]), mask.shape
-        ),
+        "FSL's 1 mm grid": grid_bound_dimension,
+        "that grid, from boxes of 1 mm": partial(grid_bound_dimension, smallest=1),
+        "that grid, without the slip": partial(grid_bound_dimension, slips=False),
+        "that grid, mirrored": lambda mask: grid_bound_dimension(mask[::-1]),
         "every grid position, as fd": fractal_dimension,
     }
     for name, count in counts.items():
