@@ -9,7 +9,7 @@ from scipy import fft, ndimage
 
 from fdbids.anatomy.images.interpolation import separable
 
-# One level with a finer mesh and bolder steps does as well as N4's usual three, in a tenth.
+# One level with a finer mesh and bolder steps does as well as N4's usual three.
 CONTROL_POINTS = 6
 FWHM = 0.3  # of the blur that the bias is taken to add to the histogram of log intensities
 ITERATIONS = 25

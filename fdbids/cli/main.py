@@ -1,7 +1,6 @@
 """Runs one level, and turns whatever goes wrong into a message and an exit code."""
 
 import errno
-import gc
 import logging
 import os
 import signal
@@ -12,6 +11,7 @@ from types import FrameType
 
 from fdbids.cli.parser import parse
 from fdbids.errors import FdbidsError, from_os_error
+from fdbids.execution import collect_rarely
 
 THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
@@ -41,7 +41,7 @@ def _run(argv: Sequence[str] | None) -> int:
     # Matplotlib would keep its font list in HOME, and take the user's styles from there.
     os.environ["MPLCONFIGDIR"] = str(settings.out_dir / ".fdbids" / "matplotlib")
     signal.signal(signal.SIGTERM, _interrupt)
-    gc.set_threshold(50_000)  # as in the workers
+    collect_rarely()
     return import_module(f"fdbids.cli.{settings.level}").run(settings)
 
 

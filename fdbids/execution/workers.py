@@ -1,6 +1,5 @@
 """Worker processes that cannot hang a run, and do not outlive it."""
 
-import gc
 import multiprocessing
 import multiprocessing.connection
 import os
@@ -17,6 +16,7 @@ from typing import TypeVar
 import psutil
 
 from fdbids.anatomy import threads
+from fdbids.execution import collect_rarely
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
@@ -64,8 +64,7 @@ def _watch_parent() -> None:
 
 def _start_worker(cores_each: c_int) -> None:
     threads.follow(cores_each)
-    # At the default of 700, a third of the time of importing the libraries goes to collections.
-    gc.set_threshold(50_000)
+    collect_rarely()
     # In a group of its own, a worker can be stopped together with the programs it starts,
     # and Ctrl-C reaches the parent alone.
     os.setpgid(0, 0)

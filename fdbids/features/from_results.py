@@ -14,14 +14,17 @@ from fdbids.features.long_form import is_long, site_facts
 from fdbids.features.table import ScanFeatures
 from fdbids.tables.own import read_tsv
 
-_read = partial(read_tsv, text=("participant_id", "session", "src", "acquisition", "name"))
+_read = partial(read_tsv, text=("participant_id", "session", "src", "acquisition"))
 
 
 def read_measures(path: Path, columns: list[str] | None = None) -> pd.DataFrame:
-    """A table in the form of ``measures.tsv``. Any other file gives an empty one."""
+    """A table in the form of ``measures.tsv``. Any other file gives an empty one.
+
+    Users filter it and save it again, which turns n/a into NA or into an empty cell.
+    """
     with suppress(OSError, ValueError):
         if is_long(header := _read(path, nrows=0)) and "src" in header:
-            return _read(path, usecols=columns)
+            return _read(path, usecols=columns, keep_default_na=True, converters={"name": str})
     return pd.DataFrame()
 
 

@@ -12,14 +12,14 @@ from fdbids.tables.sheets import tidy
 def read_tsv(
     path: str | Path, text: Iterable[str] | None = ("name",), **options: Any
 ) -> pd.DataFrame:
-    """The table that ``write_tsv`` was given: only n/a is missing, and text has no guard.
+    """A table from ``write_tsv``, in which only n/a is missing, with its text made ``tidy``.
 
     The columns in ``text``, or all of them for None, stay text even where they look like numbers.
     Further options go to ``pandas.read_csv``.
     """
     kinds = str if text is None else dict.fromkeys(text, str)
     table = pd.read_csv(
-        path, sep="\t", dtype=kinds, na_values="n/a", keep_default_na=False, **options
+        path, sep="\t", dtype=kinds, na_values="n/a", **{"keep_default_na": False, **options}
     )
     for column in table.select_dtypes(exclude=["number", "bool"]):
         guarded = [

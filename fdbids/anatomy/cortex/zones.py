@@ -67,12 +67,11 @@ def zones_at(points: np.ndarray) -> Zones:
 
 
 def carry_zones(warp: Volume, grid: Grid) -> Zones:
-    """The zones on a grid of 1 mm, through a warp that leads to Colin27."""
+    """The zones on a grid of 1 mm, through a warp to Colin27. Beyond it, its edge goes on."""
     shape = tuple(side // _STEP + 1 for side in grid.shape)
     coarse = Grid(shape, grid.affine @ np.diag([_STEP, _STEP, _STEP, 1]))
-    places = resample(warp, coarse).data
-    places[~warp.grid.contains(coarse.points())] = -np.inf  # beyond the brain
-    return _look_up(enlarged(values, _STEP, grid.shape) for values in _indices(places))
+    indices = _indices(resample(warp, coarse).data)
+    return _look_up(enlarged(values, _STEP, grid.shape) for values in indices)
 
 
 @lru_cache(maxsize=1)

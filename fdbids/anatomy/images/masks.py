@@ -11,7 +11,10 @@ def _parts(mask: np.ndarray, diagonally: bool = False) -> np.ndarray:
 
 
 def largest_part(mask: np.ndarray, diagonally: bool = False) -> np.ndarray:
-    """The largest group of voxels that are joined by their faces, or also by their corners."""
+    """The largest group of voxels that are joined by their faces, or also by their corners.
+
+    For the latter, cc3d can fail unless every side is even.
+    """
     parts = _parts(mask, diagonally)
     return mask & (parts == np.bincount(parts[mask], minlength=1).argmax())
 

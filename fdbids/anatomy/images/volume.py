@@ -221,7 +221,10 @@ def sample(
 
 
 def resample_mask(mask: Volume, grid: Grid) -> Volume:
-    """Where at least half of the trilinear weight lies inside a mask."""
+    """Where at least half of the trilinear weight lies inside a mask.
+
+    Where the mask reaches the edge of its array, a turned grid also rounds its corners off.
+    """
     inside = mask.data != 0
     if mask.grid.same_as(grid):
         return Volume(inside, grid.affine)

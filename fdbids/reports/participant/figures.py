@@ -58,6 +58,11 @@ def brain_pictures(result: Result, table: pd.DataFrame) -> dict[str, str]:
     return pictures
 
 
+def _legend(name: str) -> str:
+    """XML allows no control character."""
+    return "".join(filter(str.isprintable, region_title(name)))[:50]
+
+
 def box_count_plot(counts: dict[str, list[float]]) -> str:
     """Every region's counts on log-log axes, with the lowest and highest FD picked out.
 
@@ -73,7 +78,7 @@ def box_count_plot(counts: dict[str, list[float]]) -> str:
     }
     slopes = {name: fit_dimension(BOX_SIZES, row).dimension for name, row in counts.items()}
     picked = [
-        (lines[name], style, f"{word} FD, {slopes[name]:.3f}", region_title(name)[:50])
+        (lines[name], style, f"{word} FD, {slopes[name]:.3f}", _legend(name))
         for word, pick, style in (("Highest", max, (BLUE, 0)), ("Lowest", min, (VERMILION, 6)))
         for name in [pick(slopes, key=slopes.__getitem__)]
     ]

@@ -11,7 +11,7 @@ from fdbids.anatomy.engines.greedy.affine import register_affine
 from fdbids.anatomy.images.volume import Grid, Volume, blurred_to, resample, sample
 from fdbids.anatomy.warp import WARP_MM, rigid_pose
 
-# Short steps and a smooth field: bolder ones fit single folds, and other ones on a rescan.
+# A smooth field: a freer one fits single folds, and other ones on a rescan.
 _WHOLE_BRAIN = "-m NCC 1x1x1 -n 60x40x4 -e 0.5x0.4x0.5 -s 2.5vox 1vox"
 # The deep nuclei are small and faint, so they get a second, finer pass.
 _DEEP = "-m NCC 1x1x1 -n 8 -e 0.7 -s 4vox 0vox"
