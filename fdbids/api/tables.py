@@ -90,7 +90,10 @@ def _arguments(name: str, value: Any) -> list[str]:
         return [flag] if value else []
     if isinstance(value, dict):
         value = [f"{key}={','.join(map(str, v)) if _is_list(v) else v}" for key, v in value.items()]
-    return [f"{flag}={each}" for each in (value if _is_list(value) else [value])]
+    values = list(value) if _is_list(value) else [value]
+    if not values and name in ("covariates", "clinical"):  # no option would mean the defaults
+        values = ["none"]
+    return [f"{flag}={each}" for each in values]
 
 
 def analyse(

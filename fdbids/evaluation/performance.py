@@ -108,7 +108,7 @@ def _cv_variance(r2_folds: pd.DataFrame, data: ModelData) -> pd.DataFrame:
         gain_low=gain["ci_low"],
         gain_high=gain["ci_high"],
         n_regions=counts.mean(),
-        note=f"held out; no region was selected in {(counts == 0).sum()} of {len(counts)} folds",
+        note=f"held out; regions were selected in {(counts > 0).sum()} of {len(counts)} folds",
     )
 
 

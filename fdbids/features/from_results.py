@@ -14,7 +14,8 @@ from fdbids.features.long_form import is_long, site_facts
 from fdbids.features.table import ScanFeatures
 from fdbids.tables.own import read_tsv
 
-_read = partial(read_tsv, text=("participant_id", "session", "src", "acquisition"))
+_MISSING = ["n/a", "N/A", "NA", "#N/A", "NaN", "nan", "<NA>", "NULL", "null", "None", ""]
+_read = partial(read_tsv, text=("participant_id", "session", "src", "acquisition", "name"))
 
 
 def read_measures(path: Path, columns: list[str] | None = None) -> pd.DataFrame:
@@ -24,7 +25,8 @@ def read_measures(path: Path, columns: list[str] | None = None) -> pd.DataFrame:
     """
     with suppress(OSError, ValueError):
         if is_long(header := _read(path, nrows=0)) and "src" in header:
-            return _read(path, usecols=columns, keep_default_na=True, converters={"name": str})
+            missing = {column: _MISSING for column in header if column != "name"}
+            return _read(path, usecols=columns, na_values=missing)
     return pd.DataFrame()
 
 

@@ -12,12 +12,22 @@ from fdbids.messages import in_words
 _WORDS = {"age": {"age"}, "sex": {"sex", "gender", "male", "female"}}
 _SOMETHING_ELSE = re.compile(
     r"onset|diagnos|dx|symptom|death|father|mother|parent|partner|gestation|brain|gap|predict"
+    r"|biolog|epigen|methyl|bone"
 )
 _AT_THE_SCAN = {"scan", "mri", "mr", "imaging", "visit"}
+_BESIDE_AGE = _AT_THE_SCAN | {
+    "at", "in", "of", "the", "time", "session", "current", "participant", "subject", "patient",
+    "chronological", "years", "year", "yrs", "yr", "y", "months", "days",
+}  # fmt: skip
 
 
 def words_of(name: str) -> set[str]:
     return set(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()))
+
+
+def is_age(name: str) -> bool:
+    """Whether a header can only mean the participant's age, which "brain age" does not."""
+    return words_of(name) - _BESIDE_AGE == {"age"}
 
 
 def default_column(clinical: ClinicalTable, name: str) -> str | None:

@@ -76,7 +76,11 @@ def duplicates(regions: pd.DataFrame) -> list[list[str]]:
 def notes_on(tables: Tables, identical: list[list[str]]) -> list[str]:
     """Who was left out, who may be in twice, and who stands out."""
     notes, inclusion = [], tables["people"]
-    left_out = inclusion[~inclusion["included"]].drop_duplicates(["participant_id", "reason"])
+    left_out = inclusion[~inclusion["included"]]
+    left_out = left_out.drop_duplicates(["analysis", "participant_id", "reason"])
+    is_general = left_out["analysis"] == EVERY_ANALYSIS
+    of_all = left_out["participant_id"].isin(left_out["participant_id"][is_general])
+    left_out = left_out[is_general | ~of_all]
     for analysis, part in left_out.groupby("analysis", sort=False):
         what = "every analysis" if analysis == EVERY_ANALYSIS else f"the {analysis} analysis"
         by_reason = part.groupby("reason", sort=False)["participant_id"]

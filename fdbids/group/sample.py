@@ -81,7 +81,7 @@ class Sample:
 
     def description(self, name: str) -> Mapping[str, Any]:
         """A column's entry in its table's sidecar."""
-        return {} if name in self._derived else self.clinical.description(name)
+        return self.clinical.description(name) if self.clinical.has(name) else {}
 
     def label(self, name: Hashable) -> str:
         """What a sentence calls a column."""

@@ -115,7 +115,7 @@ class Patients:
         cautions = {
             "in the training set, so the prediction is too confident": seen,
             f"outside the training range: {outside}": outside,
-            f"missing, and taken as typical: {imputed}": imputed,
+            f"missing, and imputed from the training set: {imputed}": imputed,
         }
         reasons = [text for text, applies in cautions.items() if applies]
         reason = "; ".join(reasons + [doubt.reason for doubt in doubts])

@@ -68,7 +68,10 @@ def cohort_doubts(model: SavedModel, values: np.ndarray, used: np.ndarray) -> It
             profile.mean[column],
             profile.sd[column],
         )
-        figures = f"{known.mean():.3g} ± {known.std():.2g} here, and {mean:.3g} ± {sd:.2g} there"
+        figures = (
+            f"{known.mean():.3g} ± {known.std():.2g} in this cohort, and {mean:.3g} ± {sd:.2g} in "
+            "the training set"
+        )
         size, spread = np.hypot(known.mean(), known.std()) / np.hypot(mean, sd), known.std() / sd
         shift, passed = _shift(z[:, column], model.about["People"], _COLUMN_LIMITS)
         if min(size, spread) > OTHER_UNITS or (spread and max(size, spread) < 1 / OTHER_UNITS):

@@ -10,6 +10,7 @@ from fdbids import data
 from fdbids.messages import capitalised, list_of
 
 _SIDED = re.compile(r"(?:(Left|Right)-|ctx-([lr])h-)?(.*?)(?:_([LR]))?", re.DOTALL)
+_CODE = re.compile(r"[-+\d.]+|[a-z]|yes|no|true|false|(pos|neg)(itive|ative)?|high|low", re.I)
 _SIDES = {"l": "left ", "r": "right ", "": ""}
 # What the columns of Schoen et al., and those that fdbids computes, are without a sidecar.
 _KNOWN_COLUMNS = {
@@ -64,6 +65,11 @@ def column_name(name: str, description: Mapping[str, Any], with_units: bool = Fa
     known, units = _KNOWN_COLUMNS.get(name.casefold(), (name, ""))
     label, units = description.get("LongName") or known, description.get("Units") or units
     return f"{label} ({units})" if with_units and units else str(label)
+
+
+def group_name(level: str, label: str, is_ambiguous: bool = False) -> str:
+    """A group such as "PD" speaks for itself. One such as "yes" or "2" needs its column's label."""
+    return f"{label} = {level}" if is_ambiguous or _CODE.fullmatch(level) else level
 
 
 def class_name(name: str, column: str, label: str) -> str:

@@ -13,7 +13,7 @@ from fdbids.bids.writing import write_text
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, VERMILION = "#0072B2", "#E69F00", "#009E73", "#D55E00"
-SKY, PURPLE, YELLOW, GREY = "#56B4E9", "#CC79A7", "#F0E442", "#666666"
+SKY, PURPLE, GREY = "#56B4E9", "#CC79A7", "#666666"
 
 
 def data_uri(content: bytes, media_type: str = "image/png") -> str:

@@ -142,8 +142,8 @@ def decision_chart(
             label = feature_set(features, measure)
             panel.plot(THRESHOLDS, benefit, **series(features, marker=""), label=label)
         everyone = net_benefit(labels, np.ones(len(labels)))
-        panel.plot(THRESHOLDS, everyone, color="black", linewidth=0.6, label="Act in everyone")
-        panel.axhline(0, color="black", linewidth=0.6, linestyle=":", label="Act in nobody")
+        panel.plot(THRESHOLDS, everyone, color="black", linewidth=0.6, label="Treat all")
+        panel.axhline(0, color="black", linewidth=0.6, linestyle=":", label="Treat none")
         panel.set(xlim=(0, 1), ylim=(-0.15 * labels.mean(), 1.05 * labels.mean()))
         panel.set_xlabel(f"Threshold probability of {short(positive)}")
     axes[0].set_ylabel("Net benefit")
@@ -153,7 +153,7 @@ def decision_chart(
         "Decision curves. Suppose that a clinician acts whenever the predicted probability of "
         f"{positive} exceeds a threshold. Net benefit is the proportion of participants in whom "
         "that is right, less a penalty for those in whom it is wrong. A model is useful at the "
-        "thresholds where its curve lies above both acting in everyone and acting in nobody.",
+        "thresholds where its curve lies above both “treat all” and “treat none”.",
         figure,
     )
 

@@ -45,14 +45,6 @@ _PUBLICATIONS = (
         "10.1111/j.2517-6161.1995.tb02031.x",
     ),
     Reference(
-        "Collins GS, Moons KGM, Dhiman P, et al.",
-        2024,
-        "TRIPOD+AI statement: updated guidance for reporting clinical prediction models that use "
-        "regression or machine learning methods",
-        "BMJ 385:e078378",
-        "10.1136/bmj-2023-078378",
-    ),
-    Reference(
         "DeLong ER, DeLong DM, Clarke-Pearson DL",
         1988,
         "Comparing the areas under two or more correlated receiver operating characteristic "
@@ -117,13 +109,6 @@ _PUBLICATIONS = (
         "Levodopa dose equivalency in Parkinson's disease: updated systematic review and proposals",
         "Movement Disorders 38:1236–1252",
         "10.1002/mds.29410",
-    ),
-    Reference(
-        "Lei J, G'Sell M, Rinaldo A, et al.",
-        2018,
-        "Distribution-free predictive inference for regression",
-        "Journal of the American Statistical Association 113:1094–1111",
-        "10.1080/01621459.2017.1307116",
     ),
     Reference(
         "Nadeau C, Bengio Y",

@@ -1,5 +1,7 @@
 """The covariates of a regional model, and how well the groups are balanced in them."""
 
+from itertools import combinations
+
 import numpy as np
 import pandas as pd
 from patsy import cr
@@ -69,15 +71,14 @@ def standardised_difference(first: pd.Series, second: pd.Series) -> float:
 
 
 def balance(covariates: pd.DataFrame, groups: pd.Series) -> pd.DataFrame:
-    """Compare each group with the first, in each number and in each category's proportion."""
-    reference, *others = groups.cat.categories
+    """Compare each pair of groups, in each number and in each category's proportion."""
     rows = []
     for name, column in covariates.items():
         is_number = pd.api.types.is_numeric_dtype(column)
         levels = [None] if is_number else sorted(column.unique())
         for level in levels[-1:] if len(levels) == 2 else levels:
             values = column if is_number else column == level
-            for group in others:
+            for reference, group in combinations(groups.cat.categories, 2):
                 a, b = values[groups == reference], values[groups == group]
                 overlaps = bool(a.min() <= b.max() and b.min() <= a.max())
                 difference = standardised_difference(a, b)

@@ -23,9 +23,12 @@ def _one_score(
     fits = fit_regions(regions, Design(design), {name: 1.0 * is_score[None]}, volumes)
     tests, nuisance = fits.tests, design[:, 2:]
     partial = partial_correlations(values, response, nuisance)
-    # Robust standard errors widen the CIs of the slope and of r by the factor that they shrink t.
-    widening = (partial["t"] / tests["statistic"]).fillna(1)
-    margin = stats.t.isf(0.025, tests["df"]) * partial["slope_error"] * widening
+    # Robust standard errors widen both CIs as they shrink t, and as their fewer df raise its limit.
+    limit = stats.t.isf(0.025, partial["df"])
+    widening = (
+        (partial["t"] / tests["statistic"]).fillna(1) * stats.t.isf(0.025, tests["df"]) / limit
+    )
+    margin = limit * partial["slope_error"] * widening
     fisher_margin = stats.norm.isf(0.025) / np.sqrt(partial["df"] - 1) * widening
     fisher = np.arctanh(partial["r"].clip(-1 + 1e-15, 1 - 1e-15))
     table = {

@@ -18,9 +18,8 @@ def read_tsv(
     Further options go to ``pandas.read_csv``.
     """
     kinds = str if text is None else dict.fromkeys(text, str)
-    table = pd.read_csv(
-        path, sep="\t", dtype=kinds, na_values="n/a", **{"keep_default_na": False, **options}
-    )
+    options.setdefault("na_values", "n/a")
+    table = pd.read_csv(path, sep="\t", dtype=kinds, keep_default_na=False, **options)
     for column in table.select_dtypes(exclude=["number", "bool"]):
         guarded = [
             cell for cell in table[column].unique() if isinstance(cell, str) and cell != tidy(cell)

@@ -111,7 +111,7 @@ def test_each_doubt_is_marked(cohort, trained, measured):
     table = predict(project, trained)
     expected = {
         old: ("caution", "outside the training range: age"),
-        gap: ("caution", "taken as typical: age"),
+        gap: ("caution", "imputed from the training set: age"),
         duplicate: ("caution", "in the training set"),
         warned: ("caution", "coarse voxels"),
         rare: ("none", "target is VIM"),

@@ -116,11 +116,10 @@ class Classification:
             rows, what = tables["heldout_values"], "the mean absolute error"
         rows = rows[(rows["protocol"] == "site") & rows["features"].isin(self.data.feature_sets)]
         figures = {name: _site_figure(own) for name, own in rows.groupby("features", sort=False)}
-        if not figures or np.isnan(list(figures.values())).any():
-            return (
-                f"No {site} could be held out: each needs both classes, and enough participants "
-                "elsewhere."
-            )
+        if not figures:
+            return f"No {site} could be held out, as too few participants would remain to train on."
+        if np.isnan(list(figures.values())).any():
+            return f"No {site} that could be held out has both classes, so none has an AUC."
         measure, style = self.sample.measure, digits_for(min(figures.values()))
         kinds = {CLINICAL: "the clinical covariates", FD: measure, VOLUME: "volume"}
         listed = ", and ".join(
@@ -163,9 +162,13 @@ def cross_validation_methods(outputs: GroupOutputs) -> Iterator[str]:
     )
     if site := settings["Site"]:
         yield (
-            f"For the models, regional values were centred within each {site}, and those with "
-            f"fewer than {SMALLEST_SITE} participants in the training set shared one coefficient. "
-            f"Each {site} was also predicted by models trained without it."
+            f"For the models, regional values were centred within each {site}. Sites with fewer "
+            f"than {SMALLEST_SITE} participants in the training set shared one coefficient."
+        )
+    if len(outputs.rows("performance", protocol="site")):
+        yield (
+            f"Each {site} was also predicted by models trained without it, provided that enough "
+            "participants remained."
         )
 
 

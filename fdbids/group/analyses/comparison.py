@@ -22,6 +22,7 @@ from fdbids.group.options import DEFAULT_COVARIATES, GroupOptions
 from fdbids.group.sample import Sample
 from fdbids.messages import in_words, list_of
 from fdbids.reports.blocks import Section
+from fdbids.reports.names import group_name
 from fdbids.reports.outputs import GroupOutputs
 from fdbids.stats.comparison import compare_groups
 from fdbids.stats.model_data import CLINICAL, FD, WITH_FD, ModelData
@@ -144,20 +145,22 @@ class Comparison(Analysis):
             self.groups.value_counts(sort=False),
         )
         subject, sentences = f"a difference in {self.sample.measure}", []
+        names = {g: group_name(g, self.sample.label(self.groups.name)) for g in sizes.index}
+        sized = {g: f"{names[g]} (n = {size})" for g, size in sizes.items()}
         if "omnibus" in tables:
             pairs = tables["comparison"].dropna(subset="p")
             tested = {*pairs["group_a"], *pairs["group_b"]} or set(sizes.index)
-            groups = in_words([f"{g} (n = {size})" for g, size in sizes.items() if g in tested])
+            groups = in_words([text for g, text in sized.items() if g in tested])
             sentences.append(headline(tables["omnibus"], f"{subject} among {groups}", covariates))
         for (a, b), table in tables["comparison"].groupby(["group_a", "group_b"], sort=False):
-            pair = f"between {b} (n = {sizes[b]}) and {a} (n = {sizes[a]})"
+            pair = f"between {sized[b]} and {sized[a]}"
             sentences.append(
                 headline(
                     table,
                     f"{subject} {pair}",
                     covariates,
                     "difference",
-                    (f"it is lower in {b}", f"it is higher in {b}"),
+                    (f"it is lower in {names[b]}", f"it is higher in {names[b]}"),
                 )
             )
         return sentences + (
@@ -217,7 +220,7 @@ class Comparison(Analysis):
                 "An omnibus F-test was corrected over the regions, and the pairwise contrasts over "
                 "all pairs and regions together."
             )
-        yield from regional_methods(outputs, summary)
+        yield from regional_methods(outputs, summary, "this comparison")
         if summary["Classified"]:
             yield (
                 f"Groups were classified from the regions with q < {outputs.significance} in the "

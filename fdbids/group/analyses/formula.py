@@ -15,7 +15,7 @@ from fdbids.group.analyses.base import Analysis, Findings, Step
 from fdbids.group.analyses.formula_wording import Wording
 from fdbids.group.analyses.regional import SIGNS, adaptations, headline, regional_methods
 from fdbids.group.classes import as_groups, as_text
-from fdbids.group.columns import default_column, stand_in_notes, words_of
+from fdbids.group.columns import default_column, is_age, stand_in_notes, words_of
 from fdbids.group.options import GroupOptions
 from fdbids.group.sample import Sample
 from fdbids.group.visits import (
@@ -100,7 +100,7 @@ class FormulaRegression(Analysis):
                 sample.define(as_text(column))
         table = sample.columns(names)
         changing = varying(table)
-        ages = [name for name in changing if "age" in words_of(name)]
+        ages = [name for name in changing if is_age(name)]
         self.has_first_age = bool(ages and is_time(changing[0]))
         if self.has_first_age:
             # The age at each visit would take ordinary ageing out of the change over time.
@@ -131,7 +131,7 @@ class FormulaRegression(Analysis):
                 own["q_given_spline"][found],
             )
             text += (
-                f" The regions curve with {curved}, which the formula takes as a straight line: "
+                f" The regions vary nonlinearly with {curved}, which the formula takes as linear: "
                 f"with a spline, as in cr({results.curved[0]}, df=4), "
                 f"{(left < SIGNIFICANCE).sum()} of the {found.sum()} remain."
             )
@@ -211,4 +211,4 @@ class FormulaRegression(Analysis):
             "Categories were coded against a reference level. A term with several coefficients was "
             "tested by a joint F-test, and each test was corrected over the regions."
         )
-        yield from regional_methods(outputs, summary | {"Splines": []})
+        yield from regional_methods(outputs, summary, "this model")

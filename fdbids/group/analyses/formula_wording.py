@@ -9,6 +9,7 @@ import pandas as pd
 from fdbids.group.sample import Sample
 from fdbids.group.visits import YEARS
 from fdbids.messages import in_words
+from fdbids.reports.names import group_name
 from fdbids.stats.formula import Term
 
 Directions = tuple[str, str]  # what a negative and a positive estimate mean
@@ -35,10 +36,14 @@ class Wording:
         others = set(self._table[name].astype(str)) - coded
         return others.pop() if len(others) == 1 else None
 
+    def _group(self, name: str, level: str) -> str:
+        others = self._table.select_dtypes(exclude="number").drop(columns=name, errors="ignore")
+        return group_name(level, self._sample.label(name), bool(others.eq(level).any(axis=None)))
+
     def _held_at(self, name: str) -> str:
         term, label = self._terms.get(frozenset([name])), self._sample.label(name)
         if not self._is_number(name) and (reference := self._reference(name)):
-            return f"in {reference}"
+            return f"in {self._group(name, reference)}"
         if not (term and term.is_plain and self._is_number(name)):
             is_centred = term and re.fullmatch(r"(center|standardize|scale)\([^()]*\)", term.name)
             return f"at the mean of {label}" if is_centred else f"where the coding of {label} is 0"
@@ -98,13 +103,9 @@ class Wording:
             return None
         if len(term.columns) != self._table[effect[0]].nunique() - 1:  # a spline for each group
             return None
-        subject = (
-            f"a difference in {effect[1]} between {level[1]} and {reference}{self._where(term)}"
-        )
-        return subject, (
-            f"{effect[2]} is lower in {level[1]}",
-            f"{effect[2]} is higher in {level[1]}",
-        )
+        first, second = (self._group(effect[0], each) for each in (level[1], reference))
+        subject = f"a difference in {effect[1]} between {first} and {second}{self._where(term)}"
+        return subject, (f"{effect[2]} is lower in {first}", f"{effect[2]} is higher in {first}")
 
     def heading(self, term: Term, coefficient: str) -> str:
         """What a table calls a coefficient."""

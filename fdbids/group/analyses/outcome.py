@@ -145,9 +145,12 @@ class Outcome(Analysis):
         column = sample.column(options.outcome or DEFAULT_OUTCOME)
         clinical = sample.covariates(options.clinical, DEFAULT_CLINICAL, [column.name])
         if clinical.columns.empty:
-            raise BadData(
-                f"None of the columns {list_of(DEFAULT_CLINICAL)} exists. {_OTHER_PREDICTORS}"
+            cause = (
+                "--outcome tests what the regions add to at least one clinical covariate."
+                if options.clinical is not None
+                else f"None of the columns {list_of(DEFAULT_CLINICAL)} exists."
             )
+            raise BadData(f"{cause} {_OTHER_PREDICTORS}")
         rows = sample.complete(self.name, column, clinical.filter(items=[sample.site]))
         clinical, regions = clinical.loc[rows], sample.regions.loc[rows]
         outcome, labels, classes, threshold = outcome_classes(column[rows], options.threshold)
@@ -158,9 +161,11 @@ class Outcome(Analysis):
         checks.check_covariates(outcome, clinical, sample.site, "outcome", _OTHER_PREDICTORS)
         if shortfall := checks.class_shortfall(data, classes):
             data = _for_regression_alone(data, shortfall)
+            is_plain_score = options.threshold is None and labels.nunique() == 1
+            why = "" if is_plain_score else f", as {shortfall}"
             sample.notes.append(
-                f"{column.name} was analysed by regression alone, as {shortfall}. For "
-                "classification, choose another --threshold."
+                f"{column.name} was analysed by regression alone{why}. To classify it too, choose "
+                "a --threshold that divides the participants."
             )
         else:
             role = "class of the outcome"

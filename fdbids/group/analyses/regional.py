@@ -23,7 +23,8 @@ def _direction(estimates: pd.Series, words: tuple[str, str]) -> str:
     ]
     if len(counts) == 1:
         return f" {capitalised(counts[0][0])}{'' if len(estimates) == 1 else ' in each'}."
-    return f" {capitalised(in_words([f'{word} in {n}' for word, n in counts]))}." if counts else ""
+    parts = [f"in {n} of them {word}" for word, n in counts]
+    return f" {capitalised(', and '.join(parts))}." if counts else ""
 
 
 def headline(
@@ -62,16 +63,21 @@ def adaptations(results: RegionalResults) -> dict[str, list[str]]:
     return {"Splines": results.curved, "RobustErrors": results.robust}
 
 
-def regional_methods(outputs: GroupOutputs, summary: Mapping[str, Any]) -> Iterator[str]:
+def regional_methods(
+    outputs: GroupOutputs, summary: Mapping[str, Any], model: str
+) -> Iterator[str]:
+    """``model`` names the analysis, since the methods text drops a sentence that it has had."""
     if curved := summary.get("Splines"):
+        how = "was tried in place of" if "Formula" in summary else "replaced"
         yield (
-            f"The regions curved with {in_words(outputs.labels(curved))}, so a natural cubic "
-            "spline with four knots replaced the linear term."
+            f"In {model}, the regions varied nonlinearly with {in_words(outputs.labels(curved))}, "
+            f"so a natural cubic spline with four knots {how} the linear term."
         )
     if robust := summary.get("RobustErrors"):
+        kind = "CR3, clustered by participant" if summary.get("RandomEffects") else "HC3"
         yield (
-            "The residuals were unequal in variance or heavy-tailed, so robust standard errors "
-            f"(HC3, clustered by participant) were used for {in_words(robust)}."
+            f"The residuals of {model} were unequal in variance or heavy-tailed, so robust "
+            f"standard errors ({kind}) were used in the tests of {in_words(robust)}."
         )
     if "Splines" in summary and len(outputs["volumes"]):
         yield "Each model was fitted again with the logarithm of the region's own volume added."

@@ -33,8 +33,8 @@ class Reliability(Analysis):
         if iccs.isna().all():
             sentence = (
                 f"With repeated scans from {repeated} of {table['n'].max()} participants, there "
-                f"are too few to estimate repeatability: that takes {FEWEST_REPEATED} of at least "
-                f"{FEWEST_PARTICIPANTS}."
+                f"are too few to estimate repeatability: that needs at least {FEWEST_PARTICIPANTS} "
+                f"participants, {FEWEST_REPEATED} of them with repeated scans."
             )
         else:
             sentence = (

@@ -85,4 +85,4 @@ class Severity(Analysis):
             + (f", adjusted for {covariates}" if covariates else "")
             + ", with one correction over all scores and regions."
         )
-        yield from regional_methods(outputs, summary)
+        yield from regional_methods(outputs, summary, "these models")

@@ -106,7 +106,7 @@ def _gain_chart(outputs: GroupOutputs, task: str) -> Chart:
 def _selected_regions(outputs: GroupOutputs, task: str) -> list[Block]:
     counts = outputs.rows("folds", task=task, model="linear", features="clinical+fd")["n_regions"]
     sentence = (
-        f"LASSO selected no region in {(counts == 0).sum()} of the {len(counts)} training sets. "
+        f"LASSO selected a region in {(counts > 0).sum()} of the {len(counts)} training sets. "
         f"The median number of regions was {counts.median():g} (range {counts.min():g} to "
         f"{counts.max():g})."
     )
@@ -153,8 +153,10 @@ def added_value(outputs: GroupOutputs, task: str) -> Section:
     return Section(title, [*blocks, *_selected_regions(outputs, task)])
 
 
-def _coefficient(estimate: float, low: float, high: float) -> Entry:
-    return interval(estimate, low, high, digits_for(min(high - low, abs(low) + abs(estimate)), 2))
+def _coefficient(estimate: float, low: float, high: float, is_ratio: bool) -> Entry:
+    """The digits show the interval's width, and for a ratio also on which side of 1 it ends."""
+    scales = [high - low, abs(low) + abs(estimate), *([0.1, max(low, 0.001)] if is_ratio else [])]
+    return interval(estimate, low, high, digits_for(min(scales), 2))
 
 
 def clinical_model(outputs: GroupOutputs, task: str) -> Section:
@@ -175,12 +177,15 @@ def clinical_model(outputs: GroupOutputs, task: str) -> Section:
     for model, own in table.groupby("model", sort=False):
         figures = own.set_index("term").reindex(order)[["estimate", "ci_low", "ci_high"]]
         header = f"{headers[model]}, n = {own['n'].iloc[0]}"
-        columns.append((header, [_coefficient(*row) for row in figures.to_numpy()]))
+        cells = [_coefficient(a, b, c, model == "logistic") for a, b, c in figures.to_numpy()]
+        columns.append((header, cells))
     caption = (
         "Regression on the clinical covariates alone, in the participants who have them all. A "
         "coefficient is for one unit of a number, or for one category against another, with the "
-        "other covariates held constant. A category with only one class has no odds ratio."
+        "other covariates held constant."
     )
+    if table["model"].eq("logistic").any() and table["term"].value_counts().nunique() > 1:
+        caption += " No odds ratio is given where everyone in a category had the same outcome."
     if not np.isfinite(table["estimate"]).all():
         caption += " No odds ratio can be estimated, since the covariates separate the classes."
     named = (term.partition(": ") for term in order)

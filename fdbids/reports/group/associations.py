@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from fdbids.messages import capitalised
-from fdbids.reports.blocks import Block, Chart, Entry, Listing, Section, interval, shown
+from fdbids.reports.blocks import Block, Chart, Listing, Section, shown
 from fdbids.reports.charts import ROW, WIDTH, forest, name_regions, panels, short
 from fdbids.reports.group.brain import brain_map
 from fdbids.reports.group.regions import (
@@ -14,6 +14,7 @@ from fdbids.reports.group.regions import (
     adjustment,
     drawn,
     fitted_chart,
+    intervals,
     leading,
     p_columns,
     region_column,
@@ -22,15 +23,6 @@ from fdbids.reports.outputs import GroupOutputs
 
 _MOST_SCORES_DRAWN = 4
 _MOST_COEFFICIENTS = 3  # in a table; a spline's have no meaning one by one
-
-
-def _intervals(table: pd.DataFrame, columns: Sequence[str], style: str = "") -> list[Entry]:
-    """Estimates with their CIs; by default, with the decimals that show a CI's width."""
-    width = (table[columns[2]] - table[columns[1]]).median()
-    style = style or f".{sum(width < 10.0**-power for power in range(-1, 8))}f"
-    return [
-        interval(value, low, high, style) for value, low, high in table[list(columns)].to_numpy()
-    ]
 
 
 def _severity_chart(outputs: GroupOutputs, by_score: Mapping[str, pd.DataFrame]) -> Chart:
@@ -62,8 +54,8 @@ def severity(outputs: GroupOutputs, covariates: Sequence[str]) -> Section:
     for score, tests in outputs["severity"].dropna(subset="p").groupby("score", sort=False):
         table, which = leading(tests, outputs.significance)
         by_score[score], label = table, outputs.label(score)
-        slopes = _intervals(table, ["coefficient", "ci_low", "ci_high"])
-        correlations = _intervals(table, ["partial_r", "partial_r_low", "partial_r_high"], ".2f")
+        slopes = intervals(table[["coefficient", "ci_low", "ci_high"]])
+        correlations = intervals(table[["partial_r", "partial_r_low", "partial_r_high"]], ".2f")
         columns = [
             region_column(table["name"]),
             (f"Score per unit of {outputs.measure} (95% CI)", slopes),
@@ -90,6 +82,7 @@ def severity(outputs: GroupOutputs, covariates: Sequence[str]) -> Section:
                     f"severity_{number}_fitted",
                     points,
                     outputs.label(score, with_units=True),
+                    table,
                 )
             )
     if by_score:
@@ -104,7 +97,7 @@ def _term_table(
     for name in coefficients if len(coefficients) <= _MOST_COEFFICIENTS else ():
         own = outputs.rows("regression", term=name).set_index("name").loc[table["name"]]
         columns.append(
-            (f"{coefficients[name]} (95% CI)", _intervals(own, ["estimate", "ci_low", "ci_high"]))
+            (f"{coefficients[name]} (95% CI)", intervals(own[["estimate", "ci_low", "ci_high"]]))
         )
     statistic = "F" if len(coefficients) > 1 else "t"
     columns.append((statistic, [shown(value, ".2f") for value in table["statistic"]]))
@@ -130,7 +123,7 @@ def _term(outputs: GroupOutputs, number: int, tested: Mapping[str, Any]) -> list
     quantity = f"{'t' if is_signed else 'F'} statistic"
     return [
         *brain_map(outputs, f"term_{number}_brain", found, quantity, where, is_signed),
-        *fitted_chart(outputs, f"term_{number}_fitted", points, across),
+        *fitted_chart(outputs, f"term_{number}_fitted", points, across, table),
         _term_table(outputs, tested, table, which),
     ]
 

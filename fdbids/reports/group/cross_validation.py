@@ -129,6 +129,9 @@ def held_out(outputs: GroupOutputs, task: str) -> Section:
         decision_chart(f"{task}_decision_curves", by_model, measure, positive),
     ]
     if len(sites := outputs.rows("sites", task=task)):
-        caption = f"Each {settings['Site']}, predicted by models that were trained without it."
+        caption = (
+            f"Each {settings['Site']} that could be held out, predicted by models that were "
+            "trained without it."
+        )
         blocks.append(performance_table(sites, measure, caption))
     return section

@@ -9,10 +9,17 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 from scipy import stats
 
-from fdbids.reports.blocks import Block, Chart, Entry, Listing, Section, interval, p_value, shown
+from fdbids.reports.blocks import Block, Chart, Entry, Listing, Section, p_value, shown
 from fdbids.reports.charts import GUIDE, ROW, forest, name_regions, panels, short
 from fdbids.reports.group.brain import brain_map
-from fdbids.reports.group.regions import adjustment, drawn, leading, p_columns, region_column
+from fdbids.reports.group.regions import (
+    adjustment,
+    drawn,
+    intervals,
+    leading,
+    p_columns,
+    region_column,
+)
 from fdbids.reports.outputs import GroupOutputs
 from fdbids.reports.page import ORANGE
 
@@ -81,12 +88,12 @@ def _pair_table(outputs: GroupOutputs, table: pd.DataFrame, which: str, adjusted
 
     difference = table["difference"]
     margin = difference.abs() * _margin(table)
-    estimates = zip(difference, difference - margin, difference + margin, strict=True)
+    estimates = pd.concat([difference, difference - margin, difference + margin], axis=1)
     columns = [
         region_column(table["name"]),
         (first, means("a")),
         (second, means("b")),
-        ("Difference (95% CI)", [interval(*each, style) for each in estimates]),
+        ("Difference (95% CI)", intervals(estimates)),
         ("Cohen's d", [shown(d, ".2f") for d in table["cohen_d"]]),
         *p_columns(table).items(),
     ]
@@ -95,10 +102,8 @@ def _pair_table(outputs: GroupOutputs, table: pd.DataFrame, which: str, adjusted
         f"minus {first}{adjusted}. {which}. All are in comparison.tsv."
     )
     if adjusted and "p_paper" in table:
-        columns.append(("p, the study's protocol", list(map(p_value, table["p_paper"]))))
-        caption += (
-            " The last column is the unadjusted t-test of Schoen et al., and decides nothing."
-        )
+        columns.append(("Unadjusted p", list(map(p_value, table["p_paper"]))))
+        caption += " The last column is the t-test of Schoen et al., shown for comparison only."
     return Listing.by_column(caption, columns, sortable=True)
 
 

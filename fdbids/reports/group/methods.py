@@ -12,11 +12,11 @@ from fdbids.reports.participant.methods import Methods, participant_methods
 from fdbids.reports.references import references_in
 
 
-def _imaging(outputs: GroupOutputs) -> Methods:
+def _imaging(outputs: GroupOutputs) -> str:
     provenance, summary = outputs.provenance, outputs.summary
     size = f"{summary['Regions']} regions in {summary['People']} participants"
     if provenance["Origin"] == "table":
-        return Methods(f"Values of {size} were read from a table, and not measured by fdbids.", [])
+        return f"Values of {size} were read from a table, and not measured by fdbids."
     method = dict(provenance)
     _, measure, is_lobes = method.pop("Origin"), method.pop("Measure"), method.pop("Lobes", False)
     counted = "fd_local" if is_lobes else measure
@@ -25,14 +25,13 @@ def _imaging(outputs: GroupOutputs) -> Methods:
         f"Scans were measured with fdbids (method {method['Version']}, engine {method['Engine']}, "
         f"template {method['Template']}, atlas {method['Atlas']})."
     )
-    references: list[str] = []
     # The scans' own records say more, for as long as they are the ones that were analysed.
     with suppress(OSError, FdbidsError):
         sidecars = [Result(outputs.out_dir, src, method["Atlas"]).sidecar for src in scans["src"]]
         if sidecars and all(
             "Software" in sidecar and method_of(sidecar, counted) == method for sidecar in sidecars
         ):
-            text, references = participant_methods(sidecars, counted)
+            text = participant_methods(sidecars, counted).text
     definition = MEASURES[measure].definition
     if is_lobes:
         text += (
@@ -52,7 +51,16 @@ def _imaging(outputs: GroupOutputs) -> Methods:
         )
         if scans["participant_id"].duplicated().any():
             text += " Runs of one session were averaged."
-    return Methods(f"{text} The analysis had {size}.", references)
+    return f"{text} Values were available for {size}."
+
+
+def _analysed(outputs: GroupOutputs) -> Iterator[str]:
+    """The size of each analysis that left somebody out."""
+    people = outputs["people"].query("analysis != 'features'")
+    for (analysis, column), own in people.groupby(["analysis", "column"], sort=False):
+        if (count := own["included"].sum()) < outputs.summary["People"]:
+            subject = "the model" if analysis == "formula" else outputs.label(str(column))
+            yield f"The analysis of {subject} included {count} of them."
 
 
 def _clinical(outputs: GroupOutputs) -> Iterator[str]:
@@ -75,7 +83,10 @@ def _clinical(outputs: GroupOutputs) -> Iterator[str]:
 def _software(outputs: GroupOutputs) -> str:
     versions, used = outputs.summary["Versions"], ["numpy", "scipy", "statsmodels"]
     if len(outputs["classification"]):
-        used += ["scikit-learn", "torch", "dhg"]
+        used += ["scikit-learn", "torch"]
+        questions = filter(None, map(outputs.summary.get, ("Outcome", "Compare")))
+        if any(each["Classified"] and each.get("PaperNetworkOnDhg", True) for each in questions):
+            used.append("dhg")
     libraries = ", ".join(f"{name} {versions[name]}" for name in used)
     libraries = libraries.replace("statsmodels", "statsmodels (Seabold and Perktold 2010)")
     return f"The analysis ran in fdbids {versions['fdbids']} with {libraries}."
@@ -83,9 +94,9 @@ def _software(outputs: GroupOutputs) -> str:
 
 def group_methods(outputs: GroupOutputs, by_analysis: Iterable[Iterable[str]]) -> Methods:
     """Paragraphs, separated by line breaks. No sentence is repeated."""
-    imaging, paragraphs = _imaging(outputs), []
+    imaging, paragraphs = [_imaging(outputs), *_analysed(outputs)], []
     said: set[str] = set()
-    for sentences in ([imaging.text], _clinical(outputs), *by_analysis, [_software(outputs)]):
+    for sentences in (imaging, _clinical(outputs), *by_analysis, [_software(outputs)]):
         said.update(new := [sentence for sentence in sentences if sentence not in said])
         paragraphs.append(" ".join(new))
     text = "\n".join(filter(None, paragraphs))

@@ -110,7 +110,11 @@ def cohort_by(outputs: GroupOutputs, classes: pd.Series, names: Sequence[str]) -
 def cohort(outputs: GroupOutputs) -> Section:
     if outputs.clinical.columns.empty:
         return Section(COHORT)
-    return _cohort(outputs, outputs.clinical, {}, "The cohort.")
+    people = outputs["people"].query("included and analysis != 'features'")
+    if people.empty:
+        return _cohort(outputs, outputs.clinical, {}, "The participants with regional values.")
+    analysed = outputs.clinical[outputs.clinical.index.isin(people["participant_id"])]
+    return _cohort(outputs, analysed, {}, "The participants who were analysed.")
 
 
 def _cohort(

@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from fdbids.messages import in_words
-from fdbids.reports.blocks import Chart, Entry, p_value
+from fdbids.reports.blocks import Chart, Entry, interval, p_value
 from fdbids.reports.charts import panels, short
 from fdbids.reports.names import region_title
 from fdbids.reports.outputs import GroupOutputs
@@ -54,9 +54,16 @@ def region_column(names: Iterable[str]) -> tuple[str, list[Entry]]:
     return "Region", [Entry(region_title(name), hint=name) for name in names]
 
 
+def intervals(table: pd.DataFrame, style: str = "") -> list[Entry]:
+    """Three columns as estimates with CIs; by default, with the decimals that show a CI's width."""
+    width = (table.iloc[:, 2] - table.iloc[:, 1]).median()
+    style = style or f".{sum(width < 10.0**-power for power in range(-1, 8))}f"
+    return [interval(value, low, high, style) for value, low, high in table.to_numpy()]
+
+
 def p_columns(table: pd.DataFrame) -> dict[str, list[Entry]]:
     """By heading, the p-values and q-values that the table has."""
-    headings = {"p": "p", "q": "q", "q_given_volume": "q given volume"}
+    headings = {"p": "p", "q": "q", "q_given_volume": "q, adjusted for volume"}
     return {
         heading: list(map(p_value, table[column]))
         for column, heading in headings.items()
@@ -89,7 +96,7 @@ def _lines(axes: Axes, points: pd.DataFrame, groups: Sequence[str]) -> None:
 
 
 def fitted_chart(
-    outputs: GroupOutputs, name: str, points: pd.DataFrame, across: str
+    outputs: GroupOutputs, name: str, points: pd.DataFrame, across: str, tests: pd.DataFrame
 ) -> list[Chart]:
     """The leading regions' data against a number, or by group, with the model's fit."""
     if not len(points):
@@ -108,8 +115,10 @@ def fitted_chart(
     axes[0].set_ylabel(f"{outputs.measure_title}, adjusted")
     if is_line and len(groups) > 1:
         figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=6)
+    found = (tests.loc[tests["name"].isin(regions), "q"] < outputs.significance).sum()
     caption = (
-        f"The regions with the lowest p-values. A dot is one scan, with the "
+        f"{outputs.measure_title} regressed on {across}, in the regions with the lowest p-values; "
+        f"{found or 'none'} of these had q < {outputs.significance}. A dot is one scan, with the "
         f"model's other terms held at their means, and a line is the model's "
         f"{'fit' if is_line else 'mean for the group'}."
     )

@@ -24,7 +24,7 @@ _RIBBON = (
     "The cortical ribbon was segmented in each scan from local estimates of the intensity of white "
     "matter and cortex, with a map from the template to exclude the cerebellum, the deep nuclei "
     "and lesions of the white matter. The ribbon and its measures are fdbids' own, and not those "
-    "of that study."
+    "of Schoen et al."
 )
 _FREESURFER_RIBBON = "Their cortical labels were taken as the cortical ribbon."
 

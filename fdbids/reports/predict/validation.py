@@ -67,9 +67,10 @@ def _participants(outputs: Outputs) -> Iterator[Block]:
     table, summary = outputs["predictions"], outputs.summary
     used, seen = table[table["validated"]], table["in_training_set"].eq(True).sum()
     refused, positives = (table["status"] == "none").sum(), int(used["label"].sum())
+    classes = f", and {positives} of those have {positive_class(summary['Model'])}"
     yield (
-        f"Of {len(table)} participants, {len(used)} are in this validation, and {positives} of "
-        f"those have {positive_class(summary['Model'])}. Left out were {seen} who were in the "
+        f"Of {len(table)} participants, {len(used)} are in this validation"
+        f"{'' if summary['Prevalence'] is None else classes}. Left out were {seen} who were in the "
         f"training set, {refused} without a prediction, and "
         f"{len(table) - len(used) - seen - refused} without an outcome."
     )
