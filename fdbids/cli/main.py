@@ -5,11 +5,12 @@ import logging
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from types import FrameType
 
 from fdbids.cli.parser import parse
+from fdbids.cli.settings import Settings
 from fdbids.errors import FdbidsError, from_os_error
 from fdbids.execution import collect_rarely
 
@@ -26,8 +27,7 @@ def _interrupt(number: int, _frame: FrameType | None) -> None:
     raise KeyboardInterrupt(number)
 
 
-def _run(argv: Sequence[str] | None) -> int:
-    settings = parse(argv)
+def _run(settings: Settings) -> int:
     if sys.platform == "win32":
         raise FdbidsError(
             "fdbids runs on Linux and macOS, and not on Windows. Use WSL, or the container "
@@ -45,9 +45,10 @@ def _run(argv: Sequence[str] | None) -> int:
     return import_module(f"fdbids.cli.{settings.level}").run(settings)
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def run_levels(read_settings: Callable[[], Sequence[Settings]]) -> int:
+    """Run levels until one fails, and return the exit code."""
     try:
-        return _run(argv)
+        return next(filter(None, map(_run, read_settings())), 0)
     except KeyboardInterrupt as stop:
         print("fdbids: stopped. Finished results are kept; run again to go on.", file=sys.stderr)
         return 128 + (stop.args[0] if stop.args else signal.SIGINT)
@@ -57,3 +58,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         error = from_os_error(cause) if isinstance(cause, OSError) else cause
         print(f"fdbids: error: {error}", file=sys.stderr)
         return error.exit_code
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    return run_levels(lambda: [parse(argv)])

@@ -170,11 +170,12 @@ def _usable_cores() -> int:
     return os.cpu_count() or 1
 
 
-def parse(argv: Sequence[str] | None = None) -> Settings:
+def parse(argv: Sequence[str] | None = None, then: str | None = None) -> Settings:
+    """``then`` is a level that will follow, whose options are accepted too."""
     parser = build_parser()
     values = vars(parser.parse_args(argv))
     for option, levels in parser.options:
-        if values["level"] not in levels and values[option.dest] != option.default:
+        if {values["level"], then}.isdisjoint(levels) and values[option.dest] != option.default:
             parser.error(f"{option.option_strings[0]} belongs to the {' or '.join(levels)} level")
     values = {key: tuple(v) if isinstance(v, list) else v for key, v in values.items()}
     lists = ("derivatives", "regions", "severity", "test", "subset", "exclude", "keep")
