@@ -8,6 +8,7 @@ from datetime import datetime
 from itertools import count
 from pathlib import Path
 
+from fdbids.bids.folders import HISTORY
 from fdbids.bids.writing import lock, staging_folder
 from fdbids.errors import MissingInput
 
@@ -15,7 +16,6 @@ LOG = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
 SUMMARY_FILE = "summary.json"
-HISTORY = "history"
 
 
 def _files(folder: Path) -> list[Path]:

@@ -9,7 +9,8 @@ from fdbids.errors import CannotWrite, InvalidBids, MissingInput, UsageError
 
 DESCRIPTION = "dataset_description.json"
 # BIDS has no rule for these yet.
-_ANALYSES = ("group/", "group-*/", "predict/", "history/")
+HISTORY = "history"
+_ANALYSES = ("group/", "group-*/", "predict/", f"{HISTORY}/")
 _IGNORED = ("*.html", "logs/", *_ANALYSES, "*_xfm.*", "*_morph.tsv", "*_morph.json")
 
 

@@ -8,13 +8,14 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from fdbids.bids import folders
 from fdbids.bids.results import FORMAT_VERSION, Result, find_results
 from fdbids.bids.selection import Selection
 from fdbids.bids.writing import staging_folder, write_json
 from fdbids.errors import BadData
 from fdbids.measures import CORTEX_COLUMNS, MEASURES, NOTES
 
-HISTORY = Path("history", "participant")
+HISTORY = Path(folders.HISTORY, "participant")
 # By the workflow's name for each output, what follows <src>_. Each atlas has its own aligned
 # images, and BIDS allows no atlas entity on a participant's T1w.
 ENDINGS = {

@@ -71,12 +71,6 @@ class Selection:
         values = self.allowed.get(key, ())
         return () if ANY in values else tuple(value for value in values if value)
 
-    def matches(self, entities: Mapping[str, str]) -> bool:
-        """Whether one scan with these entities is selected."""
-        name = "_".join(f"{key}-{label}" for key, label in entities.items())
-        is_magnitude = entities.get("part", "mag") == "mag"
-        return is_magnitude and (not self.allowed or bool(query([name], self.allowed)))
-
     def find(self, root: Path, ending: str, extensions: Iterable[str]) -> list[tuple[str, Path]]:
         """The selected files ``<src>_<ending><extension>`` in the anat folders of a data set.
 

@@ -1,5 +1,7 @@
 """The clinical model's coefficients, in the covariates' own units."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from scipy import stats
@@ -60,6 +62,11 @@ def clinical_coefficients(data: ModelData) -> Tables:
 
     A linear model's estimate is in the outcome's units, and a logistic one's is an odds ratio.
     """
+    if data.site:
+        # Everyone's site is known. The models leave sites that are too small without a code.
+        values, site = data.values.copy(), data.index_of(data.site)
+        values[np.isnan(values[:, site]), site] = SMALL_SITES
+        data = replace(data, values=values)
     rows, tables = complete_rows(data), []
 
     def add(model: str, design: pd.DataFrame, estimates: np.ndarray) -> None:

@@ -1,7 +1,6 @@
 """The study's protocol: one 70/15/15 split. It is reported, and never decides anything."""
 
 import os
-from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
 
@@ -13,7 +12,7 @@ from fdbids.models.classifiers import fit_classifiers
 from fdbids.models.selection import FeatureSelection, InnerFold, LassoSelection, select_features
 from fdbids.stats.added_value import nested_f_test
 from fdbids.stats.encoding import standardise
-from fdbids.stats.model_data import CLINICAL, FD, WITH_FD, ModelData, duplicate_groups
+from fdbids.stats.model_data import CLINICAL, FD, WITH_FD, ModelData
 from fdbids.stats.normality import normality_tables
 from fdbids.stats.penalised import normalised, ridge_coefficients
 from fdbids.stats.results import Tables, joined, labelled
@@ -101,9 +100,6 @@ def _variance_analysis(
 
 def paper_protocol(data: ModelData, seed: int, cache: Path) -> Tables:
     """Select and train on 70%, choose k and the epoch on 15%, and test on the rest."""
-    # Only exact copies stay together here, so that a seed's split is the one it has always been.
-    regions = pd.DataFrame(data.values[:, data.columns(FD)])
-    data = replace(data, duplicates=duplicate_groups(regions, exact=True))
     training, validation, test = three_way_split(data.labels, data.duplicates, seed)
     if on_dhg := runs_on_dhg(data):
         _load_dhg(cache)

@@ -1,7 +1,6 @@
 """Regional values from the participant level's results."""
 
 import math
-import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,18 +10,23 @@ import pandas as pd
 
 from fdbids.bids.acquisition import acquisition_facts
 from fdbids.bids.atlas_names import results_of_atlas
-from fdbids.bids.entities import ENTITY_KEYS
 from fdbids.bids.publishing import stored
 from fdbids.bids.results import Result
 from fdbids.bids.scans import list_scans
 from fdbids.bids.selection import Selection
 from fdbids.errors import BadData, UsageError
 from fdbids.features.stored_tables import KIND, RUN_AGAIN, read_columns
-from fdbids.features.table import EXCLUDED, QC_COLUMNS, ScanFeatures, ScanRecord
+from fdbids.features.table import (
+    EXCLUDED,
+    QC_COLUMNS,
+    ScanFeatures,
+    ScanRecord,
+    acquisition_of,
+    in_order,
+)
 from fdbids.measures import DEFAULT_MEASURE, MEASURES, measure_versions, method_of
 from fdbids.messages import list_of
 
-_ACQUISITION = {name: key for name, key in ENTITY_KEYS.items() if key not in ("sub", "ses", "run")}
 _FACT_NAMES = {
     "acquisition": "acq label",
     "ceagent": "contrast agent",
@@ -37,7 +41,7 @@ _UNMEASURED = "has a T1w scan, but no result from the participant level"
 
 def _record(result: Result, problem: str | None, facts: Mapping[str, str]) -> ScanRecord:
     entities = result.entities
-    acquisition = {name: entities[key] for name, key in _ACQUISITION.items() if key in entities}
+    acquisition = acquisition_of(entities)
     labels = {
         _FACT_NAMES[name]: label for name, label in acquisition.items() if name in _FACT_NAMES
     }
@@ -49,14 +53,6 @@ def _record(result: Result, problem: str | None, facts: Mapping[str, str]) -> Sc
         problem,
         {**facts, **labels},
     )
-
-
-def _natural_order(scan: ScanRecord) -> list[Any]:
-    """Sorts ses-2 before ses-10, and a plain scan before one with more entities."""
-    return [
-        [(int(digits or 0), text) for digits, text in re.findall(r"([0-9]+)|([^0-9]+)", label)]
-        for label in (scan.entities.get(name, "") for name in ("session", *_ACQUISITION))
-    ]
 
 
 def _reasons(result: Result) -> str:
@@ -183,6 +179,8 @@ def _method_text(
 ) -> str:
     """What must be equal for two long tables to be pooled, whichever measure is used."""
     versions = measure_versions(results[0].sidecar)
+    if method.get("Lobes"):
+        versions = dict.fromkeys(measures, method["Version"])
     parts = [f"{key} {method[key]!s:.24}" for key in sorted(method) if key != "Version"]
     return "; ".join(
         [*parts, f"versions {'.'.join(str(versions.get(m)) for m in sorted(measures))}"]
@@ -243,7 +241,7 @@ def load_derivative_features(
         )
     tissue = [result.sidecar.get("TissueVolumes") or {} for result in usable]
     return ScanFeatures(
-        scans=sorted(scans, key=_natural_order),
+        scans=in_order(scans),
         values=values,
         volumes=columns[baseline].loc[values.index] if baseline else None,
         provenance={"Origin": "derivatives", "Measure": measure, **method},

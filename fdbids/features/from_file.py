@@ -7,7 +7,7 @@ import pandas as pd
 
 from fdbids.bids.selection import Selection
 from fdbids.errors import BadData
-from fdbids.features.table import SCAN_INDEX, ScanFeatures, ScanRecord
+from fdbids.features.table import SCAN_INDEX, ScanFeatures, ScanRecord, in_order
 from fdbids.tables.conventions import Conventions
 from fdbids.tables.people import PeopleTable, Roster
 from fdbids.tables.reading import Source
@@ -74,4 +74,4 @@ def load_feature_table(
         )
         measure = "unknown"
     provenance = {"Origin": "table", "Measure": measure}
-    return ScanFeatures(scans, values[~empty], None, provenance, notes=notes)
+    return ScanFeatures(in_order(scans), values[~empty], None, provenance, notes=notes)

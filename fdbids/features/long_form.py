@@ -3,14 +3,17 @@
 import numpy as np
 import pandas as pd
 
-from fdbids.bids.entities import entities_of
+from fdbids.bids.entities import entities_of, label_of, query
 from fdbids.bids.selection import Selection
 from fdbids.errors import BadData, NothingMatched
-from fdbids.features.table import SCAN_INDEX, ScanFeatures, ScanRecord
+from fdbids.features.table import SCAN_INDEX, ScanFeatures, ScanRecord, acquisition_of, in_order
 from fdbids.measures import DEFAULT_MEASURE, MEASURES
 from fdbids.messages import list_of
+from fdbids.tables.conventions import Conventions
+from fdbids.tables.people import session_key
 
 UNNAMED_MEASURE = "value"
+_HIGHEST_FD = 3
 _SCAN_COLUMNS = ["participant_id", "session", "src", "acquisition", "method"]
 
 
@@ -45,21 +48,59 @@ def site_facts(acquisition: object) -> dict[str, str]:
     return {} if pd.isna(acquisition) else {"acquisition": str(acquisition)}
 
 
-def _record(participant_id: str, src: str, acquisition: object) -> ScanRecord:
-    entities = entities_of(src)
-    labels = {key: label for key, label in entities.items() if key not in ("sub", "ses", "run")}
-    return ScanRecord(
-        participant_id, src, entities.get("ses"), labels, None, site_facts(acquisition)
-    )
+def _session(label: object) -> str | None:
+    """A label of BIDS stays as it is, and any other is spelt as in the clinical tables."""
+    text = "" if pd.isna(label) else str(label).removesuffix(".0").removeprefix("ses-")
+    return text if text.isalnum() else session_key(text)
 
 
-def from_long_table(table: pd.DataFrame, selection: Selection, measure: str | None) -> ScanFeatures:
+def _identified(table: pd.DataFrame) -> pd.DataFrame:
+    """With ids as BIDS has them, and with ``session`` and ``src`` filled in from each other."""
+    if table["participant_id"].isna().any():
+        raise BadData("Some rows of the features have no participant_id. Fill it in.")
+    columns = ["participant_id", "session", "src"]
+    scans = []
+    for participant, session, src in table[columns].drop_duplicates().itertuples(index=False):
+        name, label = f"sub-{str(participant).removeprefix('sub-')}", _session(session)
+        src = (f"{name}_ses-{label}" if label else name) if pd.isna(src) else src
+        scans.append((name, label or label_of(src, "ses"), src))
+    rows = table.groupby(columns, sort=False, dropna=False).ngroup()
+    named = pd.DataFrame(scans, columns=columns, dtype=object).iloc[rows].set_axis(table.index)
+    return table.assign(**dict(named.items()))
+
+
+def _selected(scans: list[ScanRecord], selection: Selection) -> list[ScanRecord]:
+    if labels := selection.labels("sub"):
+        scans = [scan for scan in scans if scan.participant_id.removeprefix("sub-") in labels]
+    if sessions := set(map(session_key, selection.labels("ses"))):
+        scans = [scan for scan in scans if session_key(scan.session) in sessions]
+    if others := {k: v for k, v in selection.allowed.items() if k not in ("sub", "ses")}:
+        chosen = query({scan.src for scan in scans}, others)
+        scans = [scan for scan in scans if scan.src in chosen]
+    if not scans:
+        raise NothingMatched("The features have no row for the scans that were asked for.")
+    return scans
+
+
+def _without_codes(values: pd.Series, conventions: Conventions) -> pd.Series:
+    codes = pd.to_numeric(list(conventions.missing_codes(str(values.name))), errors="coerce")
+    values = values.mask(values.isin(codes))
+    highest = _HIGHEST_FD if str(values.name).startswith("fd") else np.inf
+    if values.name in MEASURES and len(wrong := values[(values < 0) | (values > highest)]):
+        raise BadData(
+            f"The features' column {values.name} holds {wrong.iloc[0]:g}, which that measure "
+            "cannot be. If it stands for a missing value, name it with --missing."
+        )
+    return values
+
+
+def from_long_table(
+    table: pd.DataFrame, selection: Selection, measure: str | None, conventions: Conventions
+) -> ScanFeatures:
     """The inverse of ``long_table``, for a table that the user may have filtered since."""
     table = table.reset_index(drop=True)
     covariates = table.iloc[:, : table.columns.get_loc("name")].columns.difference(_SCAN_COLUMNS)
-    table = table.reindex(columns=table.columns.union(_SCAN_COLUMNS, sort=False))
-    sessions = ("_ses-" + table["session"].dropna().astype(str)).reindex(table.index, fill_value="")
-    table["src"] = table["src"].astype(object).fillna(table["participant_id"] + sessions.to_numpy())
+    table = _identified(table.reindex(columns=table.columns.union(_SCAN_COLUMNS, sort=False)))
     present = [name for name in (DEFAULT_MEASURE, *MEASURES, UNNAMED_MEASURE) if name in table]
     if (measure := measure or next(iter(present), DEFAULT_MEASURE)) not in present:
         raise BadData(f"The features have no column {measure}. They have {list_of(table.columns)}.")
@@ -75,15 +116,13 @@ def from_long_table(table: pd.DataFrame, selection: Selection, measure: str | No
         )
     if table.duplicated([*SCAN_INDEX, "name"]).any():
         raise BadData("The features have two rows for one scan and region. Keep one atlas's rows.")
+    table[present] = table[present].apply(_without_codes, conventions=conventions)
     described = table.drop_duplicates(SCAN_INDEX).set_index(SCAN_INDEX, drop=False)
-    scans = [_record(*row) for row in described[[*SCAN_INDEX, "acquisition"]].to_numpy()]
-    for key in ("sub", "ses"):
-        if labels := selection.labels(key):
-            scans = [scan for scan in scans if entities_of(scan.src).get(key) in labels]
-    if not scans:
-        raise NothingMatched(
-            "The features have no row for the participants and sessions asked for."
-        )
+    records = (
+        ScanRecord(name, src, session, acquisition_of(entities_of(src)), None, site_facts(site))
+        for name, src, session, site in described[[*SCAN_INDEX, "session", "acquisition"]].values
+    )
+    scans = _selected(in_order(records), selection)
     rows = [(scan.participant_id, scan.src) for scan in scans]
     wide = table.pivot(index=SCAN_INDEX, columns="name", values=list(dict.fromkeys(present)))
     measures = {

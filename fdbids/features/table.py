@@ -1,14 +1,19 @@
 """Regional values, with a row for each scan and a column for each region."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
 
+from fdbids.bids.entities import ENTITY_KEYS
+
 EXCLUDED = "excluded with --exclude"
 SCAN_INDEX = ["participant_id", "src"]
 QC_COLUMNS = [*SCAN_INDEX, "session", "status", "reasons", "used"]
+_ACQUISITION = {name: key for name, key in ENTITY_KEYS.items() if key not in ("sub", "ses", "run")}
+_BASELINE = re.compile(r"pre|base|before|screen|bl$", re.I)
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,23 @@ class ScanRecord:
     def entities(self) -> dict[str, str]:
         """What the repeated runs of one acquisition have in common."""
         return {**({"session": self.session} if self.session else {}), **self.acquisition}
+
+
+def acquisition_of(entities: Mapping[str, str]) -> dict[str, str]:
+    """A record's ``acquisition``, from the entities of a file name."""
+    return {name: entities[key] for name, key in _ACQUISITION.items() if key in entities}
+
+
+def in_order(scans: Iterable[ScanRecord]) -> list[ScanRecord]:
+    """ses-pre comes before ses-post, ses-2 before ses-10, and a plain scan before any other."""
+
+    def rank(scan: ScanRecord) -> tuple[Any, ...]:
+        labels = [scan.entities.get(name, "") for name in ("session", *_ACQUISITION)]
+        parts = [re.findall(r"([0-9]+)|([^0-9]+)", label) for label in labels]
+        is_later = bool(scan.session) and not _BASELINE.match(labels[0])
+        return is_later, [[(int(n or 0), text) for n, text in each] for each in parts], scan.src
+
+    return sorted(scans, key=rank)
 
 
 @dataclass(frozen=True)

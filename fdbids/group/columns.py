@@ -17,7 +17,8 @@ _SOMETHING_ELSE = re.compile(
 _AT_THE_SCAN = {"scan", "mri", "mr", "imaging", "visit"}
 _BESIDE_AGE = _AT_THE_SCAN | {
     "at", "in", "of", "the", "time", "session", "current", "participant", "subject", "patient",
-    "chronological", "years", "year", "yrs", "yr", "y", "months", "days",
+    "chronological", "years", "year", "yrs", "yr", "y", "months", "days", "interview", "exam",
+    "assessment", "test", "acquisition", "acq", "calc", "calculated", "decimal", "exact",
 }  # fmt: skip
 
 
@@ -27,7 +28,9 @@ def words_of(name: str) -> set[str]:
 
 def is_age(name: str) -> bool:
     """Whether a header can only mean the participant's age, which "brain age" does not."""
-    return words_of(name) - _BESIDE_AGE == {"age"}
+    words = words_of(name)
+    is_age_at = words & {"age", "at"} == {"age", "at"} and not _SOMETHING_ELSE.search(name.lower())
+    return is_age_at or words - _BESIDE_AGE == {"age"}
 
 
 def default_column(clinical: ClinicalTable, name: str) -> str | None:

@@ -82,7 +82,12 @@ class Inputs:
             )
         table = read_measures(self.features) if isinstance(self.features, Path) else self.features
         if is_long(table):
-            return from_long_table(table, self.selection, self.measure)
+            if self.feature_columns:
+                raise UsageError(
+                    "--feature-columns has no effect on a table with a row for each region. "
+                    "Remove the other regions' rows instead."
+                )
+            return from_long_table(table, self.selection, self.measure, self._conventions)
         roster = Roster(self.selection.labels("sub"))
         features = load_feature_table(
             self.features,

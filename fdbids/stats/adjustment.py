@@ -30,13 +30,18 @@ def _improves_fit(values: np.ndarray, base: np.ndarray, added: np.ndarray) -> bo
 def with_splines(
     design: np.ndarray, columns: pd.DataFrame, regions: pd.DataFrame
 ) -> tuple[np.ndarray, list[str]]:
-    """The design with a spline added for each number with which the regions curve; their names."""
-    scores = ((regions - regions.mean()) / regions.std()).dropna(axis=1, how="all").fillna(0)
+    """The design with a spline added for each number with which the regions curve; their names.
+
+    The test needs independent rows, so it takes each participant's last: time is 0 in the first.
+    """
+    rows = ~regions.index.get_level_values(0).duplicated(keep="last")
+    own = regions[rows]
+    scores = ((own - own.mean()) / own.std()).dropna(axis=1, how="all").fillna(0)
     curved = []
     for name, column in columns.select_dtypes("number").items():
-        if column.nunique() >= _FEWEST_DISTINCT_VALUES:
+        if column[rows].nunique() >= _FEWEST_DISTINCT_VALUES:
             spline = np.asarray(cr(column.to_numpy(), df=4))
-            if _improves_fit(scores.to_numpy(), design, spline):
+            if _improves_fit(scores.to_numpy(), design[rows], spline[rows]):
                 design = np.column_stack([design, spline])
                 curved.append(str(name))
     return design, curved

@@ -20,15 +20,13 @@ _REGIONS_TO_IDENTIFY, _REGIONS_TO_ALLOW_ROUNDING = 5, 20
 _ROUNDING = 0.03  # the root mean square difference of two copies, in SDs
 
 
-def duplicate_groups(regions: pd.DataFrame, exact: bool = False) -> np.ndarray:
+def duplicate_groups(regions: pd.DataFrame) -> np.ndarray:
     """A number for each participant, shared by those whose regional values are the same.
 
-    Unless ``exact``, values may differ by rounding, which is far less than a rescan changes them.
+    Values may differ by rounding, which is far less than a rescan changes them.
     """
     if regions.shape[1] < _REGIONS_TO_IDENTIFY:
         return np.arange(len(regions))
-    if exact:
-        return pd.factorize(pd.util.hash_pandas_object(regions, index=False))[0]
     spread = (regions.quantile(0.75) - regions.quantile(0.25)) / 1.35
     z = (regions - regions.median()) / spread.where(spread > 0, regions.std())
     tolerance = _ROUNDING if regions.shape[1] >= _REGIONS_TO_ALLOW_ROUNDING else _ROUNDING / 100

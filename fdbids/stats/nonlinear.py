@@ -188,6 +188,10 @@ def _curves_by_category(data: ModelData, rows: np.ndarray) -> list[Term]:
     return terms
 
 
+def _leading_components(regions: np.ndarray) -> np.ndarray:
+    return regions @ np.linalg.eigh(regions.T @ regions)[1][:, -_COMPONENTS:]
+
+
 def _with_slopes_by_site(data: ModelData, rows: np.ndarray, start: Adjustment) -> Adjustment:
     """Give every site its own slope of a number, where together they predict the regions.
 
@@ -195,7 +199,7 @@ def _with_slopes_by_site(data: ModelData, rows: np.ndarray, start: Adjustment) -
     many categories are treated alike.
     """
     regions = start.residuals(data.part(rows, data.columns(FD))[0])
-    shared = regions @ np.linalg.eigh(regions.T @ regions)[1][:, -_COMPONENTS:]
+    shared = _leading_components(regions)
     numbers = [factor for factor, _ in _covariates(data, rows) if factor.operation == "minus"]
     for column, linear in product(np.flatnonzero(data.categorical).tolist(), numbers):
         if len(codes := np.unique(data.values[rows, column]).tolist()) <= _MOST_CATEGORIES:
@@ -227,7 +231,7 @@ def _forward_selection(
         return []
     terms = start.residuals(term_values(candidates, data.values[rows]))
     regions = start.residuals(data.part(rows, data.columns(FD))[0])
-    components = regions @ np.linalg.eigh(regions.T @ regions)[1][:, -_COMPONENTS:]
+    components = _leading_components(regions)
     families = [start.residuals(data.outcome[rows, None]), components, regions]
     sizes = [each.shape[1] for each in families]
     levels = np.minimum(false_terms / len(candidates) / np.repeat(sizes, sizes), SIGNIFICANCE / 5)

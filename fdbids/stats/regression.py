@@ -32,7 +32,7 @@ def partial_correlations(
     """Each region against one variable, given covariates, on the rows that have that region.
 
     ``t`` and ``p`` are those of OLS in either direction. ``slope`` is the variable's change for
-    one unit of the region, and ``reverse_slope`` the region's for one unit of the variable.
+    one unit of the region.
     """
     present = ~np.isnan(regions)
     patterns: dict[bytes, list[int]] = {}
@@ -61,7 +61,6 @@ def partial_correlations(
             "p": 2 * stats.t.sf(abs(r / unexplained), df),
             "slope": r * ratio,
             "slope_error": unexplained * ratio,
-            "reverse_slope": r / ratio,
         }
     )
 

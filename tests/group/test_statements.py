@@ -8,11 +8,13 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from statsmodels.formula.api import ols
 
 import fdbids
 from fdbids.demo.cohort import simulate_cohort
 from fdbids.errors import BadData
 from fdbids.reports.group.added_value import _coefficient
+from fdbids.stats.adjustment import with_splines
 from fdbids.stats.severity import regress_scores
 
 COHORT = simulate_cohort(120)
@@ -31,7 +33,9 @@ def report(folder):
 @pytest.mark.parametrize(
     ("name", "is_held"),
     [("brain_age_gap", False), ("Epigenetic age", False), ("implant_age", False)]
-    + [(name, True) for name in ("age", "Age at MRI (y)", "AgeYears")],
+    + [
+        (name, True) for name in ("age", "Age at MRI (y)", "AgeYears", "interview_age", "age_at_lp")
+    ],
 )
 def test_only_the_participants_own_age_is_held_at_the_first_scan(name, is_held):
     random, (who, years) = np.random.default_rng(0), np.divmod(np.arange(90), 3)
@@ -43,6 +47,7 @@ def test_only_the_participants_own_age_is_held_at_the_first_scan(name, is_held):
     )
     assert results.tables["visits"][name].nunique() == (30 if is_held else 90)
     assert results.summary["Formula"]["AgeAtFirstScan"] == is_held
+    assert any("taken as it is" in note for note in results.summary["Notes"]) != is_held
 
 
 def test_the_report_describes_those_who_were_analysed(tmp_path):
@@ -128,3 +133,24 @@ def test_the_demo_overwrites_no_other_data(tmp_path):
     done = subprocess.run([sys.executable, "-m", "fdbids.demo", tmp_path], capture_output=True)
     assert b"holds other data" in done.stderr
     assert table.read_text() == "mine"
+
+
+@pytest.mark.parametrize(("bend", "expected"), [(0, range(2)), (0.0004, range(8, 11))])
+def test_repeated_visits_do_not_make_a_line_look_curved(bend, expected):
+    random, (who, years), curved = np.random.default_rng(0), np.divmod(np.arange(180), 3), 0
+    for _ in range(10):
+        age = random.uniform(45, 85, 60)[who]
+        values = random.normal(0, 0.03, (60, 40))[who] + random.normal(0, 0.01, (180, 40))
+        regions = pd.DataFrame(values + (bend * (age - 65) ** 2 - 0.002 * age)[:, None], who)
+        design = np.column_stack([np.ones(180), age, years])
+        curved += with_splines(design, pd.DataFrame({"age": age}), regions)[1] == ["age"]
+    assert curved in expected
+
+
+def test_the_clinical_coefficients_keep_the_participants_of_a_small_site():
+    people = PEOPLE[:50].assign(site=["A"] * 41 + ["B"] * 9)
+    options = {"clinical": "age", "repeats": 1, "permutations": 19}
+    table = analyse(people, FD[:50], outcome="updrs_off", **options).tables["coefficients"]
+    fit = ols("updrs_off ~ age + site", people).fit()
+    assert set(table["n"]) == {50}
+    assert table.set_index("term").at["age", "estimate"] == pytest.approx(fit.params["age"])

@@ -101,7 +101,14 @@ class FormulaRegression(Analysis):
         table = sample.columns(names)
         changing = varying(table)
         ages = [name for name in changing if is_age(name)]
-        self.has_first_age = bool(ages and is_time(changing[0]))
+        has_time = bool(changing) and is_time(changing[0])
+        self.has_first_age = bool(ages) and has_time
+        sample.notes += [
+            f"{name} was taken as it is at each visit. If it is the participant's age, --rename "
+            f"it to age, so that {changing[0]} holds all of the change over time."
+            for name in changing
+            if has_time and "age" in words_of(name) and name not in ages
+        ]
         if self.has_first_age:
             # The age at each visit would take ordinary ageing out of the change over time.
             known = next((table[name] for name in table if name.casefold() == YEARS), None)
