@@ -20,14 +20,9 @@ LEVELS = ("participant", "group", "predict")
 class Parser(argparse.ArgumentParser):
     """Knows the levels at which each option applies."""
 
-    def __init__(self) -> None:
-        super().__init__(
-            prog="fdbids",
-            usage="fdbids BIDS_DIR OUT_DIR {participant,group,predict} [options]",
-            description="Regional fractal dimension (FD) from T1w MRI, and tests of what it "
-            "predicts. For research, not for clinical decisions.",
-            allow_abbrev=False,
-        )
+    def __init__(self, program: str, usage: str, description: str) -> None:
+        description += " For research, not for clinical decisions."
+        super().__init__(program, f"{program} {usage}", description, allow_abbrev=False)
         self.options: list[tuple[argparse.Action, Sequence[str]]] = []
 
     def section(self, *levels: str) -> Callable[..., None]:
@@ -42,7 +37,7 @@ class Parser(argparse.ArgumentParser):
         return add
 
     def error(self, message: str) -> NoReturn:
-        raise UsageError(f"{message}. See fdbids --help.")
+        raise UsageError(f"{message}. See {self.prog} --help.")
 
 
 def _number(kind: type, low: float = -math.inf, high: float = math.inf) -> Callable[[str], Any]:
@@ -61,12 +56,10 @@ def _path(text: str) -> Path:
 
 
 # fmt: off
-def build_parser() -> Parser:
-    parser = Parser()
+def add_options(parser: Parser) -> None:
+    """All arguments but the level."""
     parser.add_argument("bids_dir", type=_path, help="the BIDS data set; never written to")
     parser.add_argument("out_dir", type=_path, help="where the derivatives go")
-    parser.add_argument("level", choices=LEVELS,
-                        help="measure scans, analyse the group, or apply a saved model")
     parser.add_argument("--version", action="version", version=f"fdbids {__version__}")
 
     add = parser.section(*LEVELS)
@@ -160,8 +153,20 @@ def build_parser() -> Parser:
 
     add = parser.section("predict")
     add("--model", type=_path, metavar="DIR", help="a saved model (default: OUT_DIR/group/model)")
-    return parser
 # fmt: on
+
+
+def build_parser() -> Parser:
+    parser = Parser(
+        "fdbids",
+        "BIDS_DIR OUT_DIR {participant,group,predict} [options]",
+        "Regional fractal dimension (FD) from T1w MRI, and tests of what it predicts.",
+    )
+    add_options(parser)
+    parser.add_argument(
+        "level", choices=LEVELS, help="measure scans, analyse the group, or apply a saved model"
+    )
+    return parser
 
 
 def _usable_cores() -> int:
@@ -170,12 +175,11 @@ def _usable_cores() -> int:
     return os.cpu_count() or 1
 
 
-def parse(argv: Sequence[str] | None = None, then: str | None = None) -> Settings:
-    """``then`` is a level that will follow, whose options are accepted too."""
-    parser = build_parser()
+def settings_from(parser: Parser, argv: Sequence[str] | None, runs: Sequence[str] = ()) -> Settings:
+    """``runs`` are the levels that will run, where the arguments name none."""
     values = vars(parser.parse_args(argv))
     for option, levels in parser.options:
-        if {values["level"], then}.isdisjoint(levels) and values[option.dest] != option.default:
+        if {values["level"], *runs}.isdisjoint(levels) and values[option.dest] != option.default:
             parser.error(f"{option.option_strings[0]} belongs to the {' or '.join(levels)} level")
     values = {key: tuple(v) if isinstance(v, list) else v for key, v in values.items()}
     lists = ("derivatives", "regions", "severity", "test", "subset", "exclude", "keep")
@@ -186,3 +190,7 @@ def parse(argv: Sequence[str] | None = None, then: str | None = None) -> Setting
         values.pop("participant_label"), values.pop("session_label"), values.pop("bids_filter_file")
     )
     return Settings(selection=selection, **values)
+
+
+def parse(argv: Sequence[str] | None = None) -> Settings:
+    return settings_from(build_parser(), argv)

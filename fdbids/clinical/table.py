@@ -29,6 +29,10 @@ _STAND_INS = {"sex": "gender"}
 Visit = tuple[str, str | None]  # a participant_id, and a session's label if it is known
 
 
+# Only a column that fdbids computed has a known sign and unit.
+_COMPUTED = {"delta_ledd": {"LongName": "reduction in LEDD", "Units": "%"}}
+
+
 class ClinicalTable:
     """The clinical columns of a run, by name. Get one from `load_clinical_table`.
 
@@ -149,7 +153,9 @@ class ClinicalTable:
     def description(self, name: str) -> Mapping[str, Any]:
         """A column's entry in its JSON sidecar, with keys such as LongName; empty if absent."""
         spelling = self.name_of(name)
-        return {} if spelling in self._computed else self._joined.description(spelling)
+        if spelling in self._computed:
+            return _COMPUTED.get(spelling, {})
+        return self._joined.description(spelling)
 
     def missing_reason(self, participant_id: str, name: str, session: str | None = None) -> str:
         """Why a participant has no value in a column."""

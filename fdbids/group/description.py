@@ -95,8 +95,8 @@ def notes_on(tables: Tables, identical: list[list[str]]) -> list[str]:
     if identical:
         notes.append(
             "These participants have identical regional values, so they may share one scan: "
-            f"{list_of(map(' = '.join, identical))}. Cross-validation keeps them in one fold. "
-            "To count them once, use --exclude."
+            f"{list_of(map(' = '.join, identical))}. Cross-validation keeps them in one fold, and "
+            "the permutation test counts them once. To leave one out, use --exclude."
         )
     if unusual := list(tables["outliers"]["participant_id"].unique()):
         notes.append(

@@ -21,6 +21,8 @@ _TERMS = {
     "q < 0.05, at most 5% are expected to be false findings.",
     "R²": "R² is the share of the outcome's variance that a model explains.",
     "AUC": "AUC is the area under the ROC curve: 0.5 is chance, and 1 is perfect.",
+    "hypergraph network": "The hypergraph network is a classifier that draws on participants with "
+    "similar values.",
     "cross-validated": "A cross-validated figure is from participants to whom the model was not "
     "fitted.",
 }
@@ -59,7 +61,7 @@ def write_report(
     verdict : the sentences of each box at the top, the headline first.
     build_sections : is called with the figures' style in force. The first figure of a section
         that is not folded opens the page.
-    definitions : sentences that follow those on the answer's abbreviations.
+    definitions : sentences that come before those on the answer's abbreviations.
     """
     folder, answer = path.with_name("figures"), " ".join(map(" ".join, verdict))
     with chart_style(), _collector_paused():
@@ -73,7 +75,7 @@ def write_report(
         "report.html",
         title=title,
         verdict=verdict,
-        terms=" ".join([*(t for words, t in _TERMS.items() if words in answer), *definitions]),
+        terms=" ".join([*definitions, *(t for words, t in _TERMS.items() if words in answer)]),
         notes=notes,
         opening=next(iter(_charts(shown)), None),
         sections=shown,

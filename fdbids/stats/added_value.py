@@ -145,7 +145,7 @@ def permutation_test(data: ModelData, permutations: int, seed: int) -> Tables:
     details = {
         "p": p,
         "n_regions": min(BEST_REGIONS, regions.shape[1]),
-        "note": f"weighted, in sample; by chance alone the gain is {null['gain'].mean():.3f}",
+        "note": f"not cross-validated; chance alone gives a gain of {null['gain'].mean():.3f}",
         "mean_gain": mean_gain,
     }
     row = variance_row("permutation", len(rows), 1 - unexplained, 1 - unexplained + gain, **details)

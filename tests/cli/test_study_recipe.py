@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -10,7 +11,7 @@ from fdbids.errors import UsageError
 
 
 def study(*arguments):
-    command = [sys.executable, "-m", "fdbids.cli.study", *map(str, arguments)]
+    command = [Path(sys.executable).with_name("fdbids-study"), *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True)
 
 
@@ -20,8 +21,12 @@ def test_both_levels_get_the_recipe_and_the_options():
     assert (second.level, second.measure, second.site) == ("group", "fd_paper", "none")
     assert second.severity == ("a", "b")
     assert [each.level for each in levels(["in", "out", "--dry-run"])] == ["participant"]
-    with pytest.raises(UsageError, match="belongs to the predict level"):
-        levels(["in", "out", "--model", "m"])
+
+
+@pytest.mark.parametrize("options", [["--model", "m"], ["--lobes"], ["--name", "a b"]])
+def test_what_the_group_level_would_refuse_is_refused_first(options):
+    with pytest.raises(UsageError, match=options[0]):
+        levels(["in", "out", *options])
 
 
 @pytest.mark.slow

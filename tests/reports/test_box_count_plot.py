@@ -22,7 +22,7 @@ def test_the_lines_pass_through_the_counts_on_the_labelled_axes():
         x, y = np.array([point.split(",") for point in line.get("points").split()], float).T
         assert 10 ** (1 + 2 * (y - ten) / (thousand - ten)) == pytest.approx(row, rel=0.01)
         assert x == pytest.approx([float(texts[str(size)]["x"]) for size in SIZES], abs=0.5)
-    assert list(texts)[-4::2] == ["Highest FD, 2.000", "Lowest FD, 1.500"]
+    assert list(texts)[-4::2] == ["Highest fd, 2.000", "Lowest fd, 1.500"]
     assert "insula" in list(texts)[-3]
 
 

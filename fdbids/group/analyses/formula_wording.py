@@ -114,4 +114,6 @@ class Wording:
             return f"{level[1]} minus {self._reference(effect[0])}" + ", slope" * (
                 len(term.variables) > 1
             )
-        return "Slope" if term.is_plain and len(term.columns) == 1 else coefficient
+        if not (term.is_plain and len(term.columns) == 1):
+            return coefficient
+        return f"Slope per unit of {in_words(self._sample.labels(term.variables))}"

@@ -53,8 +53,10 @@ def variance_table(outputs: GroupOutputs, protocols: list[str], caption: str) ->
             )
         )
     squares = [f"R², {feature_set(name, outputs.measure)}" for name in ("clinical", "clinical+fd")]
-    header = ["Method", "n", *squares, "Gain (95% CI)", "Regions", "F", "p", "Note"]
-    return Listing.of(caption, header, rows)
+    header = ["Method", "n", *squares, "Gain (95% CI)", "Regions used", "F", "p", "Note"]
+    columns = zip(header, zip(*rows, strict=True), strict=True)
+    has_f = table["f"].filter(protocols).notna().any()
+    return Listing.by_column(caption, [each for each in columns if each[0] != "F" or has_f])
 
 
 def _draw_folds(axes: Axes, outputs: GroupOutputs, task: str) -> None:
@@ -145,7 +147,9 @@ def added_value(outputs: GroupOutputs, task: str) -> Section:
     column = _outcome(outputs, task)
     caption = (
         f"The proportion of the variance of {column} that is explained (R²), without and with "
-        f"{outputs.measure}. Only the cross-validated figures describe new participants."
+        f"{outputs.measure}. Only the cross-validated figures describe new participants; they are "
+        "means over the folds, and alone have a CI. The permutation test counts participants with "
+        "identical regional values once, and needs all covariates."
     )
     table = variance_table(outputs, ["cv", "permutation", "prespecified"], caption)
     blocks = [_gain_chart(outputs, task), table, *_accuracy(outputs, task)]

@@ -9,7 +9,7 @@ from fdbids.anatomy.qc.checks import STATUSES
 from fdbids.features.table import QC_COLUMNS
 from fdbids.messages import capitalised
 from fdbids.reports.blocks import Entry, Listing, Section, shown
-from fdbids.reports.names import class_name
+from fdbids.reports.names import class_name, region_title
 from fdbids.reports.outputs import GroupOutputs
 from fdbids.reports.page import number
 from fdbids.stats.adjustment import standardised_difference
@@ -182,7 +182,12 @@ def quality(outputs: GroupOutputs) -> Section:
     else:
         section.blocks.append("The regional values came from a table, so no scan was checked.")
     if len(outliers):
-        reasons = outliers.groupby("participant_id", sort=False)["reason"].agg("; ".join)
+        worded = [
+            region_title(name) + reason.removeprefix(name) if kind == "region" else reason
+            for kind, name, reason in outliers[["kind", "name", "reason"]].to_numpy()
+        ]
+        by_person = outliers.assign(reason=worded).groupby("participant_id", sort=False)
+        reasons = by_person["reason"].agg("; ".join)
         section.blocks.append(
             Listing.of(
                 "Outliers within the cohort, the most unusual first. They were kept.",

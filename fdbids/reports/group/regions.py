@@ -116,9 +116,10 @@ def fitted_chart(
     if is_line and len(groups) > 1:
         figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=6)
     found = (tests.loc[tests["name"].isin(regions), "q"] < outputs.significance).sum()
+    share = "all" if found == len(regions) else found or "none"
     caption = (
         f"{outputs.measure_title} regressed on {across}, in the regions with the lowest p-values; "
-        f"{found or 'none'} of these had q < {outputs.significance}. A dot is one scan, with the "
+        f"{share} of these had q < {outputs.significance}. A dot is one scan, with the "
         f"model's other terms held at their means, and a line is the model's "
         f"{'fit' if is_line else 'mean for the group'}."
     )

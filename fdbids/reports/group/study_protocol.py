@@ -14,7 +14,7 @@ from fdbids.reports.blocks import Block, Chart, Listing, Section, feature_set, s
 from fdbids.reports.charts import GUIDE, ROW, name_rows, panels, series, short
 from fdbids.reports.group.added_value import variance_table
 from fdbids.reports.group.brain import brain_map
-from fdbids.reports.group.cross_validation import performance_table
+from fdbids.reports.group.cross_validation import class_names, performance_table
 from fdbids.reports.names import region_title
 from fdbids.reports.outputs import GroupOutputs
 from fdbids.reports.page import BLUE, GREEN, GREY, PURPLE, VERMILION
@@ -204,7 +204,7 @@ def _split_charts(outputs: GroupOutputs, task: str) -> list[Chart]:
             xticks=search["k"],
         )
         predictions[row.features] = outputs.rows("heldout", protocol="paper", model="hgnn", **which)
-        _confusion(box, predictions[row.features], outputs.question(task)["Classes"])
+        _confusion(box, predictions[row.features], class_names(outputs, task))
     draw_roc(right, predictions, outputs.measure)
     low, high = left.get_ylim()
     spare = max(0.1 - (high - low), 0) / 2  # or differences of 0.001 would look large

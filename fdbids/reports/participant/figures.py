@@ -78,7 +78,7 @@ def box_count_plot(counts: dict[str, list[float]]) -> str:
     }
     slopes = {name: fit_dimension(BOX_SIZES, row).dimension for name, row in counts.items()}
     picked = [
-        (lines[name], style, f"{word} FD, {slopes[name]:.3f}", _legend(name))
+        (lines[name], style, f"{word} fd, {slopes[name]:.3f}", _legend(name))
         for word, pick, style in (("Highest", max, (BLUE, 0)), ("Lowest", min, (VERMILION, 6)))
         for name in [pick(slopes, key=slopes.__getitem__)]
     ]

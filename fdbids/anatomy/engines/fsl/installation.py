@@ -50,7 +50,7 @@ def find_fsl() -> Fsl:
     if not os.getenv("FSLDIR"):
         raise MissingInput(
             "--engine fsl needs FSL, and FSLDIR is not set. Set it to the folder that FSL is "
-            "installed in, or use the default engine, which needs no other software."
+            "installed in, or use --engine greedy, which needs no other software."
         )
     folder = Path(os.environ["FSLDIR"]).absolute()
     if missing := [name for name in NEEDED if not (folder / name).is_file()]:
@@ -73,7 +73,7 @@ def fsl_template(name: str | None = None) -> Template:
     if name not in (None, TEMPLATE_NAME):
         raise UsageError(
             f"--engine fsl registers to FSL's own MNI152 ({TEMPLATE_NAME}), not to {name}. Leave "
-            "out --template, or use the default engine."
+            "out --template, or use --engine greedy."
         )
     return find_fsl().template
 
