@@ -1,9 +1,11 @@
 """The features in long form: a row for each scan and region, and a column for each measure."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
-from fdbids.bids.entities import entities_of, label_of, query
+from fdbids.bids.entities import ANY, ENTITY_KEYS, entities_of, label_of, query
 from fdbids.bids.selection import Selection
 from fdbids.errors import BadData, NothingMatched
 from fdbids.features.table import SCAN_INDEX, ScanFeatures, ScanRecord, acquisition_of, in_order
@@ -11,6 +13,7 @@ from fdbids.measures import DEFAULT_MEASURE, MEASURES
 from fdbids.messages import list_of
 from fdbids.tables.conventions import Conventions
 from fdbids.tables.people import session_key
+from fdbids.tables.plausibility import missing_value_codes
 
 UNNAMED_MEASURE = "value"
 _HIGHEST_FD = 3
@@ -61,19 +64,29 @@ def _identified(table: pd.DataFrame) -> pd.DataFrame:
     columns = ["participant_id", "session", "src"]
     scans = []
     for participant, session, src in table[columns].drop_duplicates().itertuples(index=False):
-        name, label = f"sub-{str(participant).removeprefix('sub-')}", _session(session)
+        name = "sub-" + re.sub(r"^sub-|\.0$", "", str(participant), flags=re.I)
+        label = _session(session)
         src = (f"{name}_ses-{label}" if label else name) if pd.isna(src) else src
-        scans.append((name, label or label_of(src, "ses"), src))
+        # src keeps the label 01, which pandas and spreadsheets read as a number in its own column.
+        scans.append((name, label_of(src, "ses") or label, src))
     rows = table.groupby(columns, sort=False, dropna=False).ngroup()
     named = pd.DataFrame(scans, columns=columns, dtype=object).iloc[rows].set_axis(table.index)
     return table.assign(**dict(named.items()))
 
 
+def _acquisition(src: str) -> dict[str, str]:
+    """A name that the user made may tell scans apart by entities that no raw scan has."""
+    entities = entities_of(src)
+    others = {key: label for key, label in entities.items() if key not in ENTITY_KEYS.values()}
+    return acquisition_of(entities) | others
+
+
 def _selected(scans: list[ScanRecord], selection: Selection) -> list[ScanRecord]:
     if labels := selection.labels("sub"):
         scans = [scan for scan in scans if scan.participant_id.removeprefix("sub-") in labels]
-    if sessions := set(map(session_key, selection.labels("ses"))):
-        scans = [scan for scan in scans if session_key(scan.session) in sessions]
+    if (asked := selection.allowed.get("ses")) is not None:
+        keys = {session_key(label) for label in asked if label != ANY}
+        scans = [s for s in scans if session_key(s.session) in keys or (s.session and ANY in asked)]
     if others := {k: v for k, v in selection.allowed.items() if k not in ("sub", "ses")}:
         chosen = query({scan.src for scan in scans}, others)
         scans = [scan for scan in scans if scan.src in chosen]
@@ -86,10 +99,15 @@ def _without_codes(values: pd.Series, conventions: Conventions) -> pd.Series:
     codes = pd.to_numeric(list(conventions.missing_codes(str(values.name))), errors="coerce")
     values = values.mask(values.isin(codes))
     highest = _HIGHEST_FD if str(values.name).startswith("fd") else np.inf
-    if values.name in MEASURES and len(wrong := values[(values < 0) | (values > highest)]):
+    wrong = (
+        values[(values < 0) | (values > highest)].tolist()
+        if values.name in MEASURES
+        else sorted(missing_value_codes(values.dropna().tolist()))
+    )
+    if wrong:
         raise BadData(
-            f"The features' column {values.name} holds {wrong.iloc[0]:g}, which that measure "
-            "cannot be. If it stands for a missing value, name it with --missing."
+            f"The features' column {values.name} holds {wrong[0]:g}, which cannot be a measured "
+            "value. If it stands for a missing one, name it with --missing."
         )
     return values
 
@@ -101,7 +119,8 @@ def from_long_table(
     table = table.reset_index(drop=True)
     covariates = table.iloc[:, : table.columns.get_loc("name")].columns.difference(_SCAN_COLUMNS)
     table = _identified(table.reindex(columns=table.columns.union(_SCAN_COLUMNS, sort=False)))
-    present = [name for name in (DEFAULT_MEASURE, *MEASURES, UNNAMED_MEASURE) if name in table]
+    known = dict.fromkeys((DEFAULT_MEASURE, *MEASURES, UNNAMED_MEASURE))
+    present = [name for name in known if name in table]
     if (measure := measure or next(iter(present), DEFAULT_MEASURE)) not in present:
         raise BadData(f"The features have no column {measure}. They have {list_of(table.columns)}.")
     if text := [name for name in present if not pd.api.types.is_numeric_dtype(table[name])]:
@@ -116,15 +135,16 @@ def from_long_table(
         )
     if table.duplicated([*SCAN_INDEX, "name"]).any():
         raise BadData("The features have two rows for one scan and region. Keep one atlas's rows.")
+    conventions.rename_header(present)  # so that --missing may name these columns
     table[present] = table[present].apply(_without_codes, conventions=conventions)
     described = table.drop_duplicates(SCAN_INDEX).set_index(SCAN_INDEX, drop=False)
     records = (
-        ScanRecord(name, src, session, acquisition_of(entities_of(src)), None, site_facts(site))
+        ScanRecord(name, src, session, _acquisition(src), None, site_facts(site))
         for name, src, session, site in described[[*SCAN_INDEX, "session", "acquisition"]].values
     )
     scans = _selected(in_order(records), selection)
     rows = [(scan.participant_id, scan.src) for scan in scans]
-    wide = table.pivot(index=SCAN_INDEX, columns="name", values=list(dict.fromkeys(present)))
+    wide = table.pivot(index=SCAN_INDEX, columns="name", values=present)
     measures = {
         name: wide[name].loc[rows, table["name"].unique()].astype(float) for name in present
     }

@@ -13,7 +13,8 @@ EXCLUDED = "excluded with --exclude"
 SCAN_INDEX = ["participant_id", "src"]
 QC_COLUMNS = [*SCAN_INDEX, "session", "status", "reasons", "used"]
 _ACQUISITION = {name: key for name, key in ENTITY_KEYS.items() if key not in ("sub", "ses", "run")}
-_BASELINE = re.compile(r"pre|base|before|screen|bl$", re.I)
+# The labels of the earliest sessions, in their order.
+_EARLY = (r"screen\w*", r"base\w*|bl|before\w*|pre(op\w*|surg\w*|treat\w*|dbs|test|\d*)")
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,10 @@ def in_order(scans: Iterable[ScanRecord]) -> list[ScanRecord]:
     def rank(scan: ScanRecord) -> tuple[Any, ...]:
         labels = [scan.entities.get(name, "") for name in ("session", *_ACQUISITION)]
         parts = [re.findall(r"([0-9]+)|([^0-9]+)", label) for label in labels]
-        is_later = bool(scan.session) and not _BASELINE.match(labels[0])
-        return is_later, [[(int(n or 0), text) for n, text in each] for each in parts], scan.src
+        stage = [not re.fullmatch(pattern, labels[0], re.I) for pattern in ("", *_EARLY)]
+        before_zero = int(labels[0]) if re.fullmatch(r"-[0-9]+", labels[0]) else 0
+        natural = [[(int(digits or 0), text) for digits, text in each] for each in parts]
+        return stage, before_zero, natural, scan.src
 
     return sorted(scans, key=rank)
 

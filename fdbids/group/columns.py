@@ -28,9 +28,8 @@ def words_of(name: str) -> set[str]:
 
 def is_age(name: str) -> bool:
     """Whether a header can only mean the participant's age, which "brain age" does not."""
-    words = words_of(name)
-    is_age_at = words & {"age", "at"} == {"age", "at"} and not _SOMETHING_ELSE.search(name.lower())
-    return is_age_at or words - _BESIDE_AGE == {"age"}
+    what = re.split(r"(?i:(?<![a-z])at(?![a-z]))|(?<=[a-z])At(?=[A-Z])", name)[0]
+    return words_of(what) - _BESIDE_AGE == {"age"} and not _SOMETHING_ELSE.search(name.casefold())
 
 
 def default_column(clinical: ClinicalTable, name: str) -> str | None:

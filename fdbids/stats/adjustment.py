@@ -15,10 +15,13 @@ _FEWEST_DISTINCT_VALUES = 8
 _FEWEST_DF = 10
 
 
-def _improves_fit(values: np.ndarray, base: np.ndarray, added: np.ndarray) -> bool:
-    """Whether the added columns explain the mean over regions, or any one region, better."""
+def _improves_fit(values: np.ndarray, base: np.ndarray, added: np.ndarray, lost: int = 0) -> bool:
+    """Whether the added columns explain the mean over regions, or any one region, better.
+
+    ``lost`` degrees of freedom have gone into means that were taken out before.
+    """
     small, large = basis_of(base), basis_of(np.column_stack([base, added]))
-    gained, df = large.shape[1] - small.shape[1], len(base) - large.shape[1]
+    gained, df = large.shape[1] - small.shape[1], len(base) - large.shape[1] - lost
     if gained < 1 or df < _FEWEST_DF or not values.size:
         return False
     responses = np.column_stack([values.mean(axis=1), values])
@@ -27,23 +30,35 @@ def _improves_fit(values: np.ndarray, base: np.ndarray, added: np.ndarray) -> bo
     return bool(min(p[0], q_values(pd.Series(p[1:])).min()) < _CURVATURE_P)
 
 
+def _within(table: np.ndarray | pd.DataFrame, participants: pd.Index) -> np.ndarray:
+    """Each row less its participant's mean; 0 where a value is missing."""
+    frame = pd.DataFrame(np.asarray(table, float))
+    return (frame - frame.groupby(participants.to_numpy()).transform("mean")).fillna(0).to_numpy()
+
+
 def with_splines(
     design: np.ndarray, columns: pd.DataFrame, regions: pd.DataFrame
 ) -> tuple[np.ndarray, list[str]]:
     """The design with a spline added for each number with which the regions curve; their names.
 
-    The test needs independent rows, so it takes each participant's last: time is 0 in the first.
+    A participant's visits are not independent. So a curve is looked for between participants, in
+    one visit of each, and in the changes within them.
     """
-    rows = ~regions.index.get_level_values(0).duplicated(keep="last")
-    own = regions[rows]
-    scores = ((own - own.mean()) / own.std()).dropna(axis=1, how="all").fillna(0)
+    participants = regions.index.get_level_values(0)
+    last = ~participants.duplicated(keep="last")  # time is 0 in every first visit
+    scores = ((regions - regions.mean()) / regions.std()).dropna(axis=1, how="all")
     curved = []
     for name, column in columns.select_dtypes("number").items():
-        if column[rows].nunique() >= _FEWEST_DISTINCT_VALUES:
-            spline = np.asarray(cr(column.to_numpy(), df=4))
-            if _improves_fit(scores.to_numpy(), design[rows], spline[rows]):
-                design = np.column_stack([design, spline])
-                curved.append(str(name))
+        if column.nunique() < _FEWEST_DISTINCT_VALUES:
+            continue
+        spline = np.asarray(cr(column.to_numpy(), df=4))
+        is_curved = _improves_fit(scores[last].fillna(0).to_numpy(), design[last], spline[last])
+        if not is_curved and not last.all():
+            values, base, added = (_within(each, participants) for each in (scores, design, spline))
+            is_curved = _improves_fit(values, base, added, lost=last.sum() - 1)
+        if is_curved:
+            design = np.column_stack([design, spline])
+            curved.append(str(name))
     return design, curved
 
 

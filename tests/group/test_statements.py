@@ -33,8 +33,10 @@ def report(folder):
 @pytest.mark.parametrize(
     ("name", "is_held"),
     [("brain_age_gap", False), ("Epigenetic age", False), ("implant_age", False)]
+    + [(name, False) for name in ("GrimAge_at_visit", "dnam_age_at_scan")]
     + [
-        (name, True) for name in ("age", "Age at MRI (y)", "AgeYears", "interview_age", "age_at_lp")
+        (name, True)
+        for name in ("age", "Age at MRI (y)", "AgeYears", "interview_age", "age_at_lp", "AgeAtLP")
     ],
 )
 def test_only_the_participants_own_age_is_held_at_the_first_scan(name, is_held):
@@ -154,3 +156,18 @@ def test_the_clinical_coefficients_keep_the_participants_of_a_small_site():
     fit = ols("updrs_off ~ age + site", people).fit()
     assert set(table["n"]) == {50}
     assert table.set_index("term").at["age", "estimate"] == pytest.approx(fit.params["age"])
+
+
+@pytest.mark.parametrize(("levels_off", "expected"), [(False, range(2)), (True, range(9, 11))])
+def test_a_curve_over_time_is_seen_within_participants(levels_off, expected):
+    random, (who, visit), curved = np.random.default_rng(0), np.divmod(np.arange(240), 6), 0
+    for _ in range(10):
+        years = visit + (visit > 0) * random.normal(0, 0.1, 240)
+        level, slope = (random.normal(0, sd, (40, 30))[who] for sd in (0.03, 0.002))
+        change = 0.03 * np.exp(-years) if levels_off else -0.006 * years
+        values = (
+            level + slope * years[:, None] + change[:, None] + random.normal(0, 0.01, (240, 30))
+        )
+        design, times = np.column_stack([np.ones(240), years]), pd.DataFrame({"years": years})
+        curved += with_splines(design, times, pd.DataFrame(values, who))[1] == ["years"]
+    assert curved in expected
