@@ -124,9 +124,9 @@ def test_the_verdict_comes_first_and_the_tables_hold_the_data(full, browser):
         *("sub-0021", "All", f"sub-0021 failed QC: {SCRIPT}")
     ]
 
-    cohort = {row[0]: row[1:] for row in table_about(page, "cohort by change in LEDD")}
+    cohort = {row[0]: row[1:] for row in table_about(page, "cohort by reduction in LEDD")}
     groups = [people, people[people["delta_ledd"] <= 0], people[people["delta_ledd"] > 0]]
-    assert cohort[""] == ["All", "change in LEDD ≤ 0", "change in LEDD > 0", "SMD"]
+    assert cohort[""] == ["All", "reduction in LEDD ≤ 0", "reduction in LEDD > 0", "SMD"]
     assert "a positive value means less medication" in page.locator("body").inner_text()
     assert cohort["Participants"][:3] == [str(len(each)) for each in groups]
     assert cohort["Age"][:3] == [f"{each.age.mean():.1f} ± {each.age.std():.1f}" for each in groups]
