@@ -153,13 +153,15 @@ def single_grid_dimension(mask: np.ndarray, box: tuple[slice, ...], shortest_sid
     sizes = [shortest_side >> halvings for halvings in range(shortest_side.bit_length())]
     if len(sizes) < 2:
         return np.nan
-    voxels = [index + part.start for index, part in zip(np.nonzero(mask), box, strict=True)]
     counts = []
     for size in sizes[:-1]:
-        boxes = tuple(
-            index // size - part.start // size for index, part in zip(voxels, box, strict=True)
-        )
-        occupied = np.zeros([side // size + 2 for side in mask.shape], bool)
-        occupied[boxes] = True
-        counts.append(int(np.count_nonzero(occupied)))
-    return fit_dimension(sizes, [*counts, len(voxels[0])]).dimension
+        occupied = mask
+        for part in box:
+            # Each axis in turn is the first, along which NumPy joins slices fastest.
+            before, side = part.start % size, len(occupied)
+            whole = np.zeros((before + side + -(before + side) % size, *occupied.shape[1:]), bool)
+            whole[before : before + side] = occupied
+            boxes = np.logical_or.reduce(whole.reshape(-1, size, *whole.shape[1:]), axis=1)
+            occupied = np.moveaxis(boxes, 0, -1)
+        counts.append(np.count_nonzero(occupied))
+    return fit_dimension(sizes, [*counts, np.count_nonzero(mask)]).dimension

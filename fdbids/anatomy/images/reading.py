@@ -1,6 +1,5 @@
 """Reading a user's NIfTI file: one affine, three dimensions, and no surprises in size."""
 
-import gzip
 import logging
 import math
 import zlib
@@ -11,6 +10,7 @@ from typing import Any, NamedTuple
 
 import nibabel as nib
 import numpy as np
+from isal import igzip, isal_zlib
 from nibabel.filebasedimages import ImageFileError
 from nibabel.spatialimages import HeaderDataError, SpatialImage
 
@@ -21,6 +21,9 @@ MAX_VOXELS = 512**3
 MAX_LABEL = 2**31 - 1
 VOXEL_MM = (0.1, 10.0)
 MAX_FIELD_OF_VIEW_MM = 600
+_DAMAGE: tuple[Any, ...] = (
+    ImageFileError, HeaderDataError, OSError, EOFError, zlib.error, isal_zlib.error, ValueError,
+)  # fmt: skip
 _MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # NIfTI's codes for metres and microns
 
 # nibabel logs each header that it repairs or refuses; ours is the message that names the file.
@@ -42,7 +45,7 @@ def _decoding(name: object) -> Iterator[None]:
         raise
     except (FileNotFoundError, PermissionError) as error:
         raise MissingInput(f"{name} is missing or may not be read. Check the path.") from error
-    except (ImageFileError, HeaderDataError, OSError, EOFError, zlib.error, ValueError) as error:
+    except _DAMAGE as error:
         raise BadData(
             f"{name} is damaged or is not what its name says ({str(error).splitlines()[0]}). "
             "Copy or convert it again."
@@ -113,7 +116,7 @@ def read_image(source: str | Path | SpatialImage) -> StoredImage:
             raise BadData(f"{name} holds colours or complex numbers. Save its magnitude.")
         if image is not source and str(source).endswith(".nii.gz"):
             # nibabel stops at the last voxel, short of the checksum that reveals damage.
-            with gzip.open(str(source)) as stream:
+            with igzip.open(str(source)) as stream:
                 data = np.asanyarray(type(image).from_stream(stream).dataobj)
                 stream.read(1)
         else:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import h5py
 import numpy as np
+from isal import isal_zlib
 from nibabel.affines import apply_affine, from_matvec
 
 from fdbids.anatomy.images.volume import LPS, Volume, rigid_part
@@ -25,14 +26,17 @@ def _add(group: h5py.Group, kind: str, fixed: np.ndarray, parameters: np.ndarray
     )
     if len(parameters):
         part["TransformFixedParameters"] = fixed
-        part.create_dataset(
+        stored = part.create_dataset(
             "TransformParameters",
-            data=parameters.astype(np.float32),
-            chunks=(min(len(parameters), 1 << 18),),
+            parameters.shape,
+            "<f4",
+            chunks=parameters.shape,
             compression="gzip",
-            compression_opts=1,
             shuffle=True,
         )
+        # HDF5's own two filters, the shuffle of bytes and deflate, take five times as long.
+        shuffled = parameters.astype("<f4").view(np.uint8).reshape(-1, 4).T.tobytes()
+        stored.id.write_direct_chunk((0,), isal_zlib.compress(shuffled))
 
 
 def write_transform(path: Path, warp: Volume) -> None:

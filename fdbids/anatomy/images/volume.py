@@ -7,6 +7,7 @@ from typing import Literal
 
 import nibabel as nib
 import numpy as np
+from isal import igzip
 from nibabel.affines import apply_affine, from_matvec, voxel_sizes
 
 from fdbids.anatomy.images.interpolation import (
@@ -151,13 +152,20 @@ class Volume:
         return image
 
     def save(self, path: str | Path) -> str:
-        self.with_data(in_order(self.data, "F")).to_image().to_filename(path)
+        image = self.with_data(in_order(self.data, "F")).to_image()
+        if str(path).endswith(".gz"):  # ISA-L is four times as fast as zlib, here and in reading
+            Path(path).write_bytes(igzip.compress(image.to_bytes(), 1, mtime=0))
+        else:
+            image.to_filename(path)
         return str(Path(path).absolute())
 
     @classmethod
     def load(cls, path: str | Path) -> "Volume":
         """Read a file that fdbids wrote. Users' files go through ``images.reading``."""
-        image = nib.Nifti1Image.from_filename(path, mmap=False)
+        if str(path).endswith(".gz"):
+            image = nib.Nifti1Image.from_bytes(igzip.decompress(Path(path).read_bytes()))
+        else:
+            image = nib.Nifti1Image.from_filename(path, mmap=False)
         return cls(in_order(np.asanyarray(image.dataobj), "C"), image.affine)
 
 
